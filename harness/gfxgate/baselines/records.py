@@ -1,0 +1,103 @@
+"""What a baseline holds."""
+
+import statistics
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from gfxgate.results import Accuracy, Kernel, Record
+
+FORMAT = "gfxgate-baseline"
+FORMAT_VERSION = 1
+
+TIME = "time"
+GATED_COUNTERS = ("instructions", "transactions")
+
+_Positive = Annotated[float, msgspec.Meta(gt=0)]
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+_Size = Annotated[float, msgspec.Meta(ge=0)]
+
+
+class Place(NamedTuple):
+    """Where results come from. Results of different places are never compared."""
+
+    target: str
+    device: str = ""  # the card's model; empty for the emulator
+
+    def __str__(self) -> str:
+        return f"{self.target} on {self.device}" if self.device else self.target
+
+
+class Entry(Record, frozen=True):
+    """One case that passed. A perf case has an entry for each compiler that it was accepted with."""
+
+    id: Annotated[str, msgspec.Meta(pattern=r"^([^/]*/){3}(build|numerics|perf)/")]
+    compiler: str = ""
+    medians: tuple[_Positive, ...] = ()  # microseconds, one for each process
+    spread: _Size | None = None  # the usual interquartile range within a process, over its median
+    cost: dict[str, _Count] | None = None
+    # The best level accepted since the last deliberate slowdown, for each gated metric where that is
+    # better than today's. Judging against it keeps small slowdowns from adding up across renewals.
+    anchor: dict[str, _Size] = {}
+    path: str = ""
+    kernels: tuple[Kernel, ...] = ()
+    accuracy: Accuracy | None = None
+    ad_hoc: bool = False  # judged if it runs, not missed if it does not
+    by: str = ""  # the id of the acceptance that wrote this entry
+
+    @property
+    def impl(self) -> str:
+        return self.id.split("/", 2)[1]
+
+    @property
+    def levels(self) -> dict[str, float]:
+        """The value of each gated metric."""
+        if self.medians:
+            return {TIME: statistics.median(self.medians)}
+        return {name: self.cost[name] for name in GATED_COUNTERS if self.cost and name in self.cost}
+
+
+class Acceptance(Record, frozen=True):
+    """One use of `gfxgate baseline accept`."""
+
+    id: str
+    date: str
+    reason: str
+    commit: str = ""
+    removed: tuple[str, ...] = ()  # ids of the cases that it took off the roster
+
+
+class Baseline(Record, frozen=True):
+    """One file: everything accepted for one place."""
+
+    format: str
+    version: int
+    target: str
+    device: str = ""
+    log: tuple[Acceptance, ...] = ()
+    entries: tuple[Entry, ...] = ()
+
+    @property
+    def place(self) -> Place:
+        return Place(self.target, self.device)
+
+
+class BaselineChange(Record, frozen=True):
+    """One way in which newer baselines differ from older ones."""
+
+    kind: str  # "slower", "removed", "faster", "new" or "updated"
+    id: str
+    device: str
+    reason: str
+    detail: str = ""
+
+
+class Baselines(Record, frozen=True):
+    """All the baselines that a verdict is reached against."""
+
+    places: dict[Place, Baseline] = {}
+    source: str = ""  # where they were looked for, in words
+    folder: Path | None = None  # only if it was named on the command line, for the commands that mend
+    changes: tuple[BaselineChange, ...] = ()  # with a base: the change's own entries that count
+    notes: tuple[str, ...] = ()

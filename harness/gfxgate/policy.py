@@ -1,0 +1,184 @@
+"""What a project demands of a change: the `[tool.gfxgate]` table of its pyproject.toml."""
+
+import difflib
+import fnmatch
+import re
+import tomllib
+from datetime import date
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from gfxgate import git
+from gfxgate.errors import UsageError
+from gfxgate.text import decode
+
+__all__ = ["Policy", "Threshold", "Waiver", "find_root", "load_policy", "policy_changes"]
+
+FILE = "pyproject.toml"
+MAX_BYTES = 4 << 20
+_HINT = "docs/policy.md lists the keys of [tool.gfxgate]."
+_PERCENT_KEYS = {"time-threshold", "cost-threshold", "noise-limit", "time", "cost"}
+
+_Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
+
+
+class _Table(msgspec.Struct, frozen=True, omit_defaults=True, rename="kebab"):
+    """A TOML table. Percentages are "2%" in the file and 0.02 here."""
+
+
+class Threshold(_Table, frozen=True):
+    """The slowdown allowed to the results whose id matches a pattern."""
+
+    match: _Text
+    time: float | None = None
+    cost: float | None = None
+
+
+class Waiver(_Table, frozen=True):
+    """Lets matching results through up to and including the day `expires`."""
+
+    match: _Text
+    reason: _Text
+    expires: date
+    covers: tuple[str, ...] = ()  # reason codes, such as "slower"; empty means all
+
+    def applies_to(self, result_id: str, code: str) -> bool:
+        return (not self.covers or code in self.covers) and _matches(self.match, result_id)
+
+
+class Policy(_Table, frozen=True):
+    """Paths are relative to the project's root."""
+
+    targets: tuple[_Text, ...] = ()
+    evidence: dict[str, Literal["compiled", "emulated", "hardware"]] = {}  # target -> the least that counts
+    require: tuple[_Text, ...] = ()  # implementations that may not be left out
+    time_threshold: float = 0.02
+    cost_threshold: float = 0.05
+    noise_limit: float = 0.05  # how far past its threshold the interval of a passing timing may reach
+    thresholds: tuple[Threshold, ...] = ()  # the last match wins
+    waivers: tuple[Waiver, ...] = ()
+    baselines: _Text = "baselines"
+    families: tuple[_Text, ...] = ()  # Python files that define the project's own families
+    builtin: bool = True  # whether the built-in kernel set runs
+    workloads: tuple[_Text, ...] = ()  # files whose shapes are permanent cases
+    peers: tuple[_Text, ...] = ()
+
+    def threshold(self, result_id: str, kind: Literal["time", "cost"]) -> float:
+        """The slowdown allowed to one result."""
+        for rule in reversed(self.thresholds):
+            allowed: float | None = getattr(rule, kind)
+            if allowed is not None and _matches(rule.match, result_id):
+                return allowed
+        return self.time_threshold if kind == "time" else self.cost_threshold
+
+
+def find_root(start: Path) -> Path:
+    """The nearest folder with a policy; else the nearest Python project or checkout; else `start`."""
+    start = start.resolve()
+    projects = []
+    for folder in (start, *start.parents):
+        content = _read(folder / FILE)
+        if content is not None and "tool.gfxgate" in decode(content):
+            return folder
+        is_checkout = (folder / ".git").exists()
+        if content is not None or is_checkout:
+            projects.append(folder)
+        if is_checkout:
+            break
+    return projects[0] if projects else start
+
+
+def load_policy(root: Path, base: str | None = None) -> Policy:
+    """The policy of the working tree, or of the commit `base`. No file or no table gives the defaults."""
+    if base is None:
+        content, source = _read(root / FILE), str(root / FILE)
+    else:
+        content, source = git.read_file(root, git.resolve(root, base), FILE), f"{base}:{FILE}"
+    if content is None:
+        return Policy()
+    if len(content) > MAX_BYTES:
+        raise UsageError(f"{source} is larger than the limit of {MAX_BYTES >> 20} MiB")
+    try:
+        tools = tomllib.loads(decode(content)).get("tool")
+        table = tools.get("gfxgate", {}) if isinstance(tools, dict) else {}
+        return msgspec.convert(_prepare(table, Policy, "tool.gfxgate"), Policy)
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{source} is not valid TOML: {error}") from error
+    except RecursionError as error:
+        raise UsageError(f"{source} is nested too deeply") from error
+    except (msgspec.ValidationError, ValueError) as error:
+        problem = str(error).replace("`$", "`tool.gfxgate").replace(r"matching regex '\\S'", "with some text")
+        raise UsageError(f"{source}: {problem}", hint=_HINT) from error
+
+
+def policy_changes(old: Policy, new: Policy) -> tuple[str, ...]:
+    """One line for each key that differs."""
+    changes = []
+    for field in msgspec.structs.fields(Policy):
+        values = [getattr(policy, field.name) for policy in (old, new)]
+        if values[0] != values[1]:
+            before, after = (_show(field.encode_name, msgspec.to_builtins(value)) for value in values)
+            changes.append(f"{field.encode_name}: {before} -> {after}")
+    return tuple(changes)
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _prepare(table: Any, record: type[_Table], place: str) -> Any:
+    """Refuse unknown keys and turn percentages into fractions. Types are left for msgspec to check."""
+    if not isinstance(table, dict):
+        return table
+    known = [field.encode_name for field in msgspec.structs.fields(record)]
+    nested: dict[str, type[_Table]] = {"thresholds": Threshold, "waivers": Waiver}
+    prepared = {}
+    for key, value in table.items():
+        if key not in known:
+            close = difflib.get_close_matches(key.lower(), known, n=1)
+            advice = f"did you mean {close[0]!r}?" if close else f"its keys are {', '.join(known)}"
+            raise ValueError(f"unknown key {key!r} in [{place}]; {advice}")
+        if key in _PERCENT_KEYS:
+            value = _fraction(value, f"{place}.{key}")
+        elif key in nested and isinstance(value, list):
+            value = [_prepare(item, nested[key], f"{place}.{key}") for item in value]
+        prepared[key] = value
+    if record is Threshold and not prepared.keys() & {"time", "cost"}:
+        raise ValueError(f"each of [[{place}]] needs `time` or `cost`")
+    return prepared
+
+
+def _fraction(value: object, place: str) -> float:
+    """A bare number is refused: 0.5 could mean half of one per cent or a hundred times that."""
+    if isinstance(value, str) and (found := re.fullmatch(r"\s*(\d{1,6}(?:\.\d+)?)\s*%\s*", value)):
+        return float(found[1]) / 100
+    raise ValueError(f'{place} is {value!r}; write a percentage in quotes, such as "2.5%"')
+
+
+def _show(key: str, value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} = {_show(name, item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(_show(key, item) for item in value) + "]"
+    if isinstance(value, float):
+        return f'"{value * 100:g}%"'
+    return msgspec.json.encode(value).decode()
+
+
+def _matches(pattern: str, result_id: str) -> bool:
+    return _compile(pattern).match(result_id) is not None
+
+
+@cache
+def _compile(pattern: str) -> re.Pattern[str]:
+    """Brackets stand for themselves, since pytest's names are full of them."""
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
