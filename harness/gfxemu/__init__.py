@@ -1,0 +1,41 @@
+"""A functional emulator of AMD GPU machine code, with sanitizers and cost counters.
+
+Names load on first use, so that ``import gfxemu.arch`` needs neither NumPy, PyTorch nor Triton.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gfxemu.arch import ARCHS, Arch
+from gfxemu.errors import EmulatorError, Fault, NoVerdict, StepLimit, Unsupported
+from gfxemu.records import Descriptor, KernelInfo, Launch
+
+if TYPE_CHECKING:
+    from gfxemu.device import Device
+    from gfxemu.program import Program
+    from gfxemu.session import current_device, emulate
+
+__all__ = [
+    "ARCHS",
+    "Arch",
+    "Descriptor",
+    "Device",
+    "EmulatorError",
+    "Fault",
+    "KernelInfo",
+    "Launch",
+    "NoVerdict",
+    "Program",
+    "StepLimit",
+    "Unsupported",
+    "current_device",
+    "emulate",
+]
+
+_HOMES = {"Device": "device", "Program": "program", "current_device": "session", "emulate": "session"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
