@@ -1,0 +1,171 @@
+"""The scatter-add's entry points."""
+
+import math
+from typing import Any
+
+import torch
+
+from gfxkernels.access import POINTER_ALIGNMENT, full_width, needs_64_bits, strides_of, vector_width
+from gfxkernels.atomic.configs import DEFAULT, Config, holds_atomic_add, pointwise_configs
+from gfxkernels.atomic.kernels import PROLOGUES, fold, scatter
+from gfxkernels.checks import require_config, require_one_float_dtype, require_shape, require_writable
+from gfxkernels.device import Device, device_of
+from gfxkernels.launch import INT32_LIMIT, cdiv, named, reciprocal
+from gfxkernels.permute import permute_copy
+from gfxkernels.tables import tuned
+
+_MAX_ELEMENTS = INT32_LIMIT // 2
+_LANE_ELEMENTS = 4
+_KNOBS: dict[str, Any] = {}
+
+
+def scatter_add(
+    out: torch.Tensor,
+    index: torch.Tensor,
+    src: torch.Tensor,
+    *,
+    prologue: str | None = None,
+    config: Config | None = None,
+) -> str:
+    """`out.index_add_(0, index, prologue(src))`, summed in fp32. Indices outside `out` are skipped.
+
+    Returns the path and configuration that ran.
+    """
+    _check(out, index, src)
+    if prologue not in PROLOGUES:
+        raise ValueError(f"prologue is {prologue!r}; pass one of {PROLOGUES}")
+    config = config or choose(out, index, src)
+    require_config(config, Config)
+    if out.numel() == 0 or src.numel() == 0:
+        return "empty"
+    device = device_of(out, index, src)
+    bins, values = _as_matrix(out), _as_matrix(src)
+    copies = _KNOBS.get("copies") or _copies(bins, values)
+    direct = copies == 1 and out.dtype == torch.float32
+    sums = bins[None] if direct else bins.new_zeros((copies, *bins.shape), dtype=torch.float32)
+    if _KNOBS.get("interleave"):
+        sums = sums.view(*bins.shape, copies).permute(2, 0, 1)
+    rows = _rows_at_once(bins)
+    for part, part_values in zip(index.split(rows), values.split(rows), strict=True):
+        arguments = _scatter_arguments(sums, part, part_values, prologue, config, device)
+        scatter.launch(cdiv(part_values.numel(), config.block), **arguments)
+    if not direct:
+        for part, part_sums in zip(bins.split(rows), sums.split(rows, 1), strict=True):
+            _fold(part, part_sums)
+    if bins.data_ptr() != out.data_ptr():
+        permute_copy(out, bins.view(out.shape))
+    return f"{'direct' if direct else f'fp32x{copies}'}-{config}"
+
+
+def candidates(out: torch.Tensor, index: torch.Tensor, src: torch.Tensor) -> list[Config]:
+    """Every configuration that could be chosen for these arguments on the current device."""
+    _check(out, index, src)
+    device = device_of(out, index, src)
+    if not device.is_hip:
+        return pointwise_configs(device, atomic_add=False)
+    values = src.new_empty((1, 1))
+    arguments = _scatter_arguments(values.float()[None], index[:1], values, None, DEFAULT, device)
+    return pointwise_configs(device, atomic_add=holds_atomic_add(scatter.build(**arguments)))
+
+
+def choose(out: torch.Tensor, index: torch.Tensor, src: torch.Tensor) -> Config:
+    """The tuning table's configuration, or else the default."""
+    _check(out, index, src)
+    device = device_of(out, index, src)
+    return tuned(device, pointwise_configs(device, atomic_add=True), "atomic", out, index, src) or DEFAULT
+
+
+def _check(out: torch.Tensor, index: torch.Tensor, src: torch.Tensor) -> None:
+    require_one_float_dtype(out=out, src=src)
+    require_writable("out", out)
+    if out.dim() == 0:
+        raise ValueError("out has no axis to scatter along; pass out.view(1)")
+    if index.dim() != 1 or index.dtype not in (torch.int32, torch.int64):
+        raise ValueError(f"index is {index.dtype} of shape {tuple(index.shape)}; pass 1-D int32 or int64")
+    require_shape("src", src, (len(index), *out.shape[1:]))
+    if math.prod(out.shape[1:]) > _MAX_ELEMENTS:
+        raise ValueError(f"a row of out has over {_MAX_ELEMENTS} elements; scatter it in slices")
+
+
+def _as_matrix(tensor: torch.Tensor) -> torch.Tensor:
+    """A view with the trailing axes as one, or a copy where their strides allow no such view."""
+    try:
+        return tensor.detach().view(len(tensor), -1)
+    except RuntimeError:
+        copy = tensor.new_empty(tensor.shape)
+        permute_copy(copy, tensor)
+        return copy.view(len(tensor), -1)
+
+
+def _rows_at_once(bins: torch.Tensor) -> int:
+    """The kernels count the elements of one launch in 32 bits."""
+    return _MAX_ELEMENTS // bins.shape[1]
+
+
+def _copies(bins: torch.Tensor, values: torch.Tensor) -> int:
+    """How many fp32 copies of the bins to spread contended adds over: a power of two."""
+    affordable = min(2**20 // bins.numel(), len(values) // (16 * len(bins)), 4096)
+    return 1 << affordable.bit_length() - 1 if affordable >= 4 else 1
+
+
+def _scatter_arguments(
+    sums: torch.Tensor,
+    index: torch.Tensor,
+    src: torch.Tensor,
+    prologue: str | None,
+    config: Config,
+    device: Device,
+) -> dict[str, Any]:
+    columns = src.shape[1]
+    wide = needs_64_bits(sums, index, src)
+    flat = columns == 1 and min(vector_width(src, 0), vector_width(index, 0)) > 0
+    width = vector_width(src, 0) if flat else min(vector_width(src, 1), vector_width(sums, 2))
+    width = max(min(width, full_width(sums)), 1)
+    misaligned = any(tensor.data_ptr() % POINTER_ALIGNMENT for tensor in (sums, index))
+    general = device.few_builds and (wide or misaligned or width < full_width(sums))
+    if general:
+        flat, width, wide = False, 1, True
+    threads = config.warps * device.wave_size
+    return {
+        "general": general,
+        "sums": sums,
+        "index": index,
+        "src": src,
+        "count": src.numel(),
+        "block": config.block,
+        "columns": columns,
+        "by_columns": reciprocal(columns),
+        "bins": sums.shape[1],
+        "copies": len(sums),
+        "lanes": _KNOBS.get("lanes", 1),
+        "prologue": PROLOGUES.index(prologue),
+        **named("sums", "prc", strides_of(sums)),
+        **named("index", "r", strides_of(index)),
+        **named("src", "rc", strides_of(src)),
+        "CHUNK": min(config.block, threads * _KNOBS.get("per", _LANE_ELEMENTS)),
+        "WIDTH": width,
+        "FLAT": flat,
+        "WIDE": wide,
+        "num_warps": config.warps,
+        "num_stages": config.stages,
+        **({"waves_per_eu": config.waves_per_eu} if device.is_hip else {}),
+    }
+
+
+def _fold(out: torch.Tensor, sums: torch.Tensor) -> None:
+    parts, block = (1, 1024) if len(sums) == 1 else (64, 32)
+    fold.launch(
+        cdiv(out.numel(), block),
+        general=True,
+        out=out,
+        sums=sums,
+        count=out.numel(),
+        columns=out.shape[1],
+        by_columns=reciprocal(out.shape[1]),
+        copies=len(sums),
+        **named("out", "rc", strides_of(out)),
+        sums_p=sums.stride(0),
+        sums_e=len(sums) if _KNOBS.get("interleave") else 1,
+        BLOCK=block,
+        PARTS=parts,
+    )

@@ -1,0 +1,159 @@
+"""Convolution as an implicit GEMM: output pixels by output channels, reduced over taps and input channels.
+
+A *bundle* is the groups that one tile covers: one, or several narrow ones merged under a block-diagonal
+filter. Tuples hold the axes in the order depth, height, width.
+"""
+
+import triton
+import triton.language as tl
+
+from gfxkernels.access import known_stride, multiple
+from gfxkernels.launch import Kernel, divide
+
+_REPAIR_ROWS = tl.constexpr(8)
+
+
+@triton.jit
+def _unravel(position: tl.tensor, sizes: tl.tuple, inverses: tl.tuple, RANK: tl.constexpr) -> tl.tuple:
+    """Split off the last RANK of three axes: (what is left, depth, height, width)."""
+    d, h, w = 0, 0, 0
+    if RANK > 0:
+        position, w = divide(position, sizes[2], inverses[2])
+        position, h = divide(position, sizes[1], inverses[1])
+    if RANK > 2:
+        position, d = divide(position, sizes[0], inverses[0])
+    return position, d, h, w
+
+
+@triton.jit
+def _offset(at: tl.tuple, strides: tl.tuple, WIDTH: tl.constexpr, WIDE: tl.constexpr) -> tl.tensor:
+    """The offset of (outermost, depth, height, width) coordinates."""
+    return (
+        at[0] * known_stride(strides[0], WIDTH, WIDE)
+        + at[1] * known_stride(strides[1], WIDTH, WIDE)
+        + at[2] * known_stride(strides[2], WIDTH, WIDE)
+        + at[3] * known_stride(strides[3], WIDTH, WIDE)
+    )
+
+
+@triton.jit
+def _channel_offset(
+    channel: tl.tensor, stride: tl.tensor, WIDTH: tl.constexpr, WIDE: tl.constexpr
+) -> tl.tensor:
+    return channel if WIDTH > 1 else channel * known_stride(stride, 1, WIDE)
+
+
+@triton.jit
+def _corner(pixel: tl.tuple, stride: tl.tuple, padding: tl.tuple) -> tl.tuple:
+    """Where in the input an output pixel's window begins."""
+    n, d, h, w = pixel
+    return n, d * stride[0] - padding[0], h * stride[1] - padding[1], w * stride[2] - padding[2]
+
+
+@triton.jit
+def _in_image(corner: tl.tuple, shift: tl.tuple, sizes: tl.tuple, RANK: tl.constexpr) -> tl.tensor:
+    """Whether a tap is not in the padding. One unsigned comparison tests both ends of an axis."""
+    inside = (corner[2] + shift[2]).to(tl.uint32) < sizes[1].to(tl.uint32)
+    inside &= (corner[3] + shift[3]).to(tl.uint32) < sizes[2].to(tl.uint32)
+    if RANK > 2:
+        inside &= (corner[1] + shift[1]).to(tl.uint32) < sizes[0].to(tl.uint32)
+    return inside
+
+
+# fmt: off
+@Kernel
+def implicit_gemm(
+    out: tl.tensor, x: tl.tensor, w: tl.tensor, bias: tl.tensor, has_bias: tl.int32, bias_k: tl.int64,
+    pixels: tl.int32, in_channels: tl.int32, out_channels: tl.int32, taps: tl.int32,
+    group_in: tl.int32, group_out: tl.int32, by_group_out: tl.int64,
+    bundle_in: tl.int32, by_bundle_in: tl.int64, bundle_out: tl.int32,
+    bundles: tl.int32, by_bundles: tl.int64, across: tl.int32, by_across: tl.int64,
+    in_d: tl.int32, in_h: tl.int32, in_w: tl.int32,
+    size_d: tl.int32, size_h: tl.int32, size_w: tl.int32,
+    by_size_d: tl.int64, by_size_h: tl.int64, by_size_w: tl.int64,
+    taps_d: tl.int32, taps_h: tl.int32, taps_w: tl.int32,
+    by_taps_d: tl.int64, by_taps_h: tl.int64, by_taps_w: tl.int64,
+    stride_d: tl.int32, stride_h: tl.int32, stride_w: tl.int32,
+    pad_d: tl.int32, pad_h: tl.int32, pad_w: tl.int32,
+    gap_d: tl.int32, gap_h: tl.int32, gap_w: tl.int32,
+    out_n: tl.int64, out_c: tl.int64, out_d: tl.int64, out_h: tl.int64, out_w: tl.int64,
+    x_n: tl.int64, x_c: tl.int64, x_d: tl.int64, x_h: tl.int64, x_w: tl.int64,
+    w_k: tl.int64, w_c: tl.int64, w_d: tl.int64, w_h: tl.int64, w_w: tl.int64,
+    BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
+    OUT_WIDTH: tl.constexpr, X_WIDTH: tl.constexpr, W_WIDTH: tl.constexpr, WIDE: tl.constexpr,
+    RANK: tl.constexpr, TAP_RANK: tl.constexpr, PADDED: tl.constexpr, MERGED: tl.constexpr,
+    BIAS: tl.constexpr,
+) -> None:
+    # fmt: on
+    """Compute one tile. A WIDTH above 1 says that the operand's channels are contiguous and aligned."""
+    image, sizes, by_sizes = (in_d, in_h, in_w), (size_d, size_h, size_w), (by_size_d, by_size_h, by_size_w)
+    window, by_window = (taps_d, taps_h, taps_w), (by_taps_d, by_taps_h, by_taps_w)
+    stride, padding = (stride_d, stride_h, stride_w), (pad_d, pad_h, pad_w)
+    x_strides, w_strides = (x_n, x_d, x_h, x_w), (w_k, w_d, w_h, w_w)
+    out_strides = (out_n, out_d, out_h, out_w)
+
+    rest, tile_n = divide(tl.program_id(0), across, by_across)
+    tile_m, bundle = divide(rest, bundles, by_bundles)
+    rows = tile_m * BLOCK_M + tl.arange(0, BLOCK_M)[:, None]
+    columns = tile_n * BLOCK_N + tl.arange(0, BLOCK_N)[None, :]
+    first_in, first_out = multiple(bundle * bundle_in, X_WIDTH), multiple(bundle * bundle_out, OUT_WIDTH)
+    filters = first_out + columns
+    real = columns < multiple(tl.minimum(bundle_out, out_channels - first_out), OUT_WIDTH)
+    own_first = divide(columns, group_out, by_group_out)[0] * multiple(group_in, W_WIDTH) if MERGED else 0
+
+    # Rows past the end repeat the last pixel, which keeps their mask out of the loop.
+    corner = _corner(_unravel(tl.minimum(rows, pixels - 1), sizes, by_sizes, RANK), stride, padding)
+    x_rows = _offset(corner, x_strides, X_WIDTH, WIDE)
+    total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
+    for step in range(tl.cdiv(taps * bundle_in, BLOCK_K)):
+        depth = step * BLOCK_K + tl.arange(0, BLOCK_K)[None, :]
+        tap, channel = divide(multiple(depth, X_WIDTH), multiple(bundle_in, X_WIDTH), by_bundle_in)
+        _, t, r, s = _unravel(tap, window, by_window, TAP_RANK)
+        shift = (0, t * gap_d, r * gap_h, s * gap_w)
+        readable = tap < taps
+        if MERGED:
+            readable &= first_in + channel < in_channels
+        if PADDED:
+            readable &= _in_image(corner, shift, image, RANK)
+        x_taps = _offset(shift, x_strides, X_WIDTH, WIDE)
+        x_taps += _channel_offset(first_in + channel + depth % X_WIDTH, x_c, X_WIDTH, WIDE)
+        x_tile = tl.load(x + (x_rows + x_taps), mask=readable, other=0.0)
+
+        w_depth = step * BLOCK_K + tl.arange(0, BLOCK_K)[:, None]
+        w_tap, w_channel = divide(multiple(w_depth, W_WIDTH), multiple(bundle_in, W_WIDTH), by_bundle_in)
+        _, w_t, w_r, w_s = _unravel(w_tap, window, by_window, TAP_RANK)
+        w_channel -= own_first
+        weighted = (w_tap < taps) & real
+        if MERGED:
+            weighted &= w_channel.to(tl.uint32) < group_in.to(tl.uint32)
+        w_at = _offset((filters, w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
+        w_at += _channel_offset(w_channel + w_depth % W_WIDTH, w_c, W_WIDTH, WIDE)
+        total = tl.dot(x_tile, tl.load(w + w_at, mask=weighted, other=0.0), total, input_precision="ieee")
+
+    out_columns = out + _channel_offset(filters, out_c, OUT_WIDTH, WIDE)
+    bias_at, biased = bias + filters * bias_k, real & (has_bias != 0)
+    if not MERGED or tl.max((total != total).to(tl.int32)) == 0:
+        if BIAS:
+            total += tl.load(bias_at, mask=biased, other=0.0).to(tl.float32)
+        out_at = out_columns + _offset(_unravel(rows, sizes, by_sizes, RANK), out_strides, OUT_WIDTH, WIDE)
+        tl.store(out_at, total.to(out.dtype.element_ty), mask=(rows < pixels) & real)
+    else:
+        # A zero of the block-diagonal filter may have met another group's NaN or infinity. Such a leak is
+        # always a NaN, so only tiles that hold one are done again, each filter on its own channels.
+        for strip in range(tile_m * BLOCK_M, tl.minimum(tile_m * BLOCK_M + BLOCK_M, pixels), _REPAIR_ROWS):
+            few = strip + tl.arange(0, _REPAIR_ROWS)[:, None]
+            pixel, wanted = _unravel(few, sizes, by_sizes, RANK), (few < pixels) & real
+            start = _corner(pixel, stride, padding)
+            exact = tl.zeros((_REPAIR_ROWS, BLOCK_N), tl.float32)
+            for term in tl.range(taps * group_in, num_stages=1):
+                _, i, j, k = _unravel(term // group_in, window, by_window, TAP_RANK)
+                reach = (0, i * gap_d, j * gap_h, k * gap_w)
+                at = _offset(start, x_strides, 1, WIDE) + _offset(reach, x_strides, 1, WIDE)
+                at += _channel_offset(first_in + own_first + term % group_in, x_c, 1, WIDE)
+                value = tl.load(x + at, mask=wanted & _in_image(start, reach, image, RANK), other=0.0)
+                own = _offset((filters, i, j, k), w_strides, 1, WIDE)
+                weight = tl.load(w + (own + _channel_offset(term % group_in, w_c, 1, WIDE)), mask=real)
+                exact += value.to(tl.float32) * weight.to(tl.float32)
+            exact += tl.load(bias_at, mask=biased, other=0.0).to(tl.float32)
+            exact_at = out_columns + _offset(pixel, out_strides, 1, WIDE)
+            tl.store(exact_at, exact.to(out.dtype.element_ty), mask=wanted)

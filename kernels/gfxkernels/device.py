@@ -1,0 +1,79 @@
+"""What the kernels need to know about the device that Triton will launch on."""
+
+import functools
+from dataclasses import dataclass
+
+import torch
+import triton
+
+CDNA = "cdna"
+RDNA = "rdna"
+NVIDIA = "nvidia"
+
+
+@dataclass(frozen=True)
+class Device:
+    arch: str
+    """`gfx942`, `sm_90`, ..."""
+    family: str
+    """CDNA, RDNA or NVIDIA."""
+    wave_size: int
+    units: int
+    """Compute units (multiprocessors)."""
+    lds_bytes: int
+    """Shared memory that one workgroup may use."""
+    model: str | None
+    """The card's name; None where the code is emulated."""
+
+    @property
+    def is_hip(self) -> bool:
+        return self.family != NVIDIA
+
+    @property
+    def is_hopper(self) -> bool:
+        return self.arch == "sm_90"
+
+    @property
+    def few_builds(self) -> bool:
+        """Whether launches are rounded to a few classes, each of which is one build.
+
+        Every gfx build is compiled and checked on machines without a card, so their number is kept small:
+        fully vectorised, or general. Elsewhere each operand gets the widest access that it allows.
+        """
+        return self.is_hip
+
+
+def device_of(*tensors: torch.Tensor) -> Device:
+    """The active Triton device. Asked on every call, because an emulator can switch targets."""
+    places = {tensor.device for tensor in tensors}
+    if len(places) > 1:
+        raise ValueError(f"the tensors are on {sorted(map(str, places))}; move them to one device")
+    (place,) = places
+    if place.type != "cuda":
+        return _describe(model=None)
+    if place.index != torch.cuda.current_device():
+        raise ValueError(f"the tensors are on {place}; call inside `with torch.cuda.device({place.index})`")
+    return _card(place.index)
+
+
+@functools.cache
+def _card(index: int) -> Device:
+    """Cached, since asking a real driver for its properties takes longer than most kernels."""
+    return _describe(torch.cuda.get_device_name(index))
+
+
+def _describe(model: str | None) -> Device:
+    try:
+        driver = triton.runtime.driver.active
+        target = driver.get_current_target()
+    except RuntimeError as error:
+        raise ValueError(
+            "no GPU is active; pass tensors on a card, or CPU tensors inside `with gfxgate.emulate(target)`"
+        ) from error
+    properties = driver.utils.get_device_properties(driver.get_current_device())
+    if target.backend == "hip":
+        arch, family = target.arch, CDNA if target.warp_size == 64 else RDNA
+    else:
+        arch, family = f"sm_{target.arch}", NVIDIA
+    units, lds_bytes = properties["multiprocessor_count"], properties["max_shared_mem"]
+    return Device(arch, family, target.warp_size, units, lds_bytes, model)

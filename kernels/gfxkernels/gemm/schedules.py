@@ -1,0 +1,51 @@
+"""How the K steps of all tiles are divided among workgroups.
+
+Every schedule is one shape of plan. The first tiles get a workgroup each. The steps of the remaining, shared
+tiles are laid end to end and cut into equal runs, one for each further workgroup. A run that covers only part
+of a tile leaves a partial sum in the workspace, and a second launch adds those up in a fixed order. So no
+workgroup waits for another, and the workspace needs no initial value.
+"""
+
+from dataclasses import dataclass
+
+from gfxkernels.launch import INT32_LIMIT, cdiv
+
+DATA_PARALLEL, SPLIT_K, STREAM_K, HYBRID = SCHEDULES = ("data-parallel", "split-k", "stream-k", "hybrid")
+
+
+@dataclass(frozen=True)
+class Plan:
+    schedule: str
+    whole_tiles: int
+    shared_tiles: int
+    steps: int
+    """K steps of a tile; split-K pads them to a multiple of `run`."""
+    run: int
+    """Steps of each workgroup that works on the shared tiles."""
+
+    @property
+    def sharers(self) -> int:
+        return cdiv(self.shared_tiles * self.steps, self.run)
+
+    @property
+    def slots(self) -> int:
+        """Partial tiles to make room for: a run can begin in one tile and end in another."""
+        if self.run % self.steps == 0:
+            return 0
+        return self.sharers if self.steps % self.run == 0 else 2 * self.sharers
+
+
+def make_plan(schedule: str, tiles: int, steps: int, workgroups: int) -> Plan:
+    """The plan of `schedule` for a device that runs `workgroups` at a time."""
+    ragged = tiles % workgroups
+    if schedule == DATA_PARALLEL or tiles == 0:
+        return Plan(schedule, tiles, 0, steps, steps)
+    if schedule == SPLIT_K:
+        shared = ragged or workgroups
+        run = cdiv(steps, max(workgroups // shared, 2))
+        return Plan(schedule, tiles - shared, shared, cdiv(steps, run) * run, run)
+    # Sharing a full wave as well as the ragged one gives each workgroup between one and two tiles.
+    shared = min(tiles, ragged + workgroups)
+    if schedule == STREAM_K:
+        shared = min(tiles, INT32_LIMIT // 2 // steps)
+    return Plan(schedule, tiles - shared, shared, steps, cdiv(shared * steps, workgroups))
