@@ -1,0 +1,146 @@
+"""Finding commands in a log or script.
+
+A log is searched a megabyte at a time, so that Python touches only the lines that might hold a command.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from gfxgate.errors import UsageError
+from gfxgate.workloads.arguments import split_words
+from gfxgate.workloads.programs import READERS, Reader, read_miopen, read_rocblas
+from gfxgate.workloads.records import Workload
+from gfxgate.workloads.settings import Unusable
+
+Outcome = Workload | str  # a problem, or the reason why there is none
+
+MAX_LINE = 1 << 24
+MAX_COMMAND = 1 << 13  # with its continuation lines
+_CACHED_LENGTH = 2048
+
+# Starting with a set of first letters lets the regex engine skip everything else quickly.
+_CANDIDATE = re.compile(
+    r"""[MmRrHhc-] (?: (?i: (?<=m)iopendriver | (?<=r)ocblas-bench | (?<=h)ipblas(?:lt)?-bench )
+                     | (?P<unnamed> (?<=c)onv\w{0,8}[ \t]+- | (?<=-)f[ \t]+gemm ) ) [^\n]*""",
+    re.VERBOSE,
+)
+_PROGRAM = re.compile(rf"({'|'.join(READERS)})(?:\.exe)?(?![\w/-])", re.IGNORECASE)
+# Arguments with a variable or nothing in the program's place.
+_UNNAMED = re.compile(
+    r"""(?: ^[\s$>\#*+-]* | ["'`] | (?:\$\w+|\$\{\w+\}|%\w+%|driver(?:\.exe)?)"?\s+ )
+        (?= (?P<conv>conv\w{0,8}\s+-) | -f\s+gemm )""",
+    re.VERBOSE,
+)
+_NEXT_IS_MORE = re.compile(r"""\n[ \t>]*+(?:f?["'] ?)?(?:--[A-Za-z]\w+|-[A-Za-z_!@#$^])[ \t=]""")
+_CONTINUED = re.compile(r"(?:\\|\s[\^`])\Z")
+_MARGIN = re.compile(r"(?:\s*(?:\[[^\]]{0,80}\]:?|\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|[>+#]+(?=\s)))*")
+_OPEN_LIST = re.compile(r"""[\w.-]+["']\s*,[^\])]*\Z""")
+_REMARK = re.compile(r"""(?<=[0-9A-Za-z])(?:\s+(?:[#|(\[]|[12]?>)|", ?"\w+":)""")
+_FLAG_AHEAD = re.compile(r"\s--?[A-Za-z!@#$^]")
+_COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[0-9;]*[A-Za-z]")
+_TYPOGRAPHY = str.maketrans(
+    {"\u2013": "-", "\u2014": "-", "\u2212": "-", "\u2011": "-", "\u2026": "...", "\u200b": "", "\ufeff": ""}
+    | {"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'", "\0": "", "\x1a": ""}
+)
+
+
+def find_commands(pieces: Iterable[str]) -> Iterator[tuple[int, bool, tuple[Outcome, ...]]]:
+    """For each line with commands: its number, whether it starts with "#", and what they ask for."""
+    text, line = "", 1
+    for piece, is_last in _flag_last(pieces):
+        text += piece
+        whole_lines = text.rfind("\n") + 1
+        if len(text) - whole_lines > MAX_LINE:
+            number = line + text.count("\n")
+            raise UsageError(f"line {number} is longer than {MAX_LINE >> 20} MB", hint="Break it into lines.")
+        # Leave room after the last line that is searched for the lines that continue it.
+        limit = len(text) if is_last else text.rfind("\n", 0, max(whole_lines - 2 * MAX_COMMAND, 0)) + 1
+        counted = position = 0
+        while found := _CANDIDATE.search(text, position, limit):
+            start = text.rfind("\n", 0, found.start()) + 1
+            line += text.count("\n", counted, start)
+            counted = start
+            command, position = _join_lines(text, start if found["unnamed"] else found.start(), found.end())
+            outcomes = (_read_short_line if len(command) < _CACHED_LENGTH else _read_line)(command)
+            if outcomes:
+                yield line, text[start : found.start()].lstrip().startswith("#"), outcomes
+            else:
+                position = found.end()
+        done = max(limit, position)
+        line += text.count("\n", counted, done)
+        text = text[done:]
+
+
+def _flag_last(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
+    for piece in pieces:
+        yield piece, False
+    yield "", True
+
+
+def _join_lines(text: str, start: int, end: int) -> tuple[str, int]:
+    """The line text[start:end] with those that continue it, and where the last of them ends."""
+    command = text[start:end].rstrip()
+    while end + 1 < len(text):
+        marked = command[-1] in "\\^`" and _CONTINUED.search(command[-2:])
+        listed = command[-1] == "," and _OPEN_LIST.match(command)
+        if not (marked or listed or (_NEXT_IS_MORE.match(text, end) and command[-1] != ",")):
+            break
+        next_end = text.find("\n", end + 1)
+        next_end = len(text) if next_end < 0 else next_end
+        more = text[end + 1 : next_end]
+        if next_end - start > MAX_COMMAND:
+            return command + " ...", end
+        if _PROGRAM.search(more):
+            return command.rstrip("\\^`"), end
+        command, end = _join(command[:-1].rstrip() if marked else command, more), next_end
+    return command, end
+
+
+def _join(command: str, more: str) -> str:
+    more = _MARGIN.sub("", more, count=1).strip()
+    if command.endswith(",") and " #" in more:
+        more = more.partition(" #")[0].rstrip()  # a comment inside a list
+    adjacent_string = re.match(r"""f?["']\s*(?=-)""", more)
+    if adjacent_string and command.endswith(("'", '"')):
+        return f"{command[:-1]} {more[adjacent_string.end() :]}"
+    return f"{command} {more}".rstrip()
+
+
+def _read_line(line: str) -> tuple[Outcome, ...]:
+    if not (line.isascii() and line.isprintable()) or "\\u" in line:
+        line = _COLOUR.sub("", line).translate(_TYPOGRAPHY)
+    starts = [(found.start(), found.end(), READERS[found[1].lower()]) for found in _PROGRAM.finditer(line)]
+    if not starts:
+        starts = [
+            (found.start(), found.end(), read_miopen if found["conv"] else read_rocblas)
+            for found in _UNNAMED.finditer(line)
+        ]
+    ends = [start for start, _, _ in starts[1:]] + [len(line)]
+    outcomes = (
+        _read_command(reader, _without_remark(line[start:end])[: MAX_COMMAND + 1])
+        for (_, start, reader), end in zip(starts, ends, strict=False)
+    )
+    return tuple(outcome for outcome in outcomes if outcome is not None)
+
+
+_read_short_line = lru_cache(maxsize=1 << 14)(_read_line)
+
+
+def _without_remark(arguments: str) -> str:
+    """Drop a trailing time or counter, which would hide from the cache that the command is a repeat."""
+    remark = _REMARK.search(arguments)
+    if remark and not _FLAG_AHEAD.search(arguments, remark.end()) and not arguments.startswith(("'", '"')):
+        return arguments[: remark.start()]
+    return arguments
+
+
+@lru_cache(maxsize=1 << 13)
+def _read_command(reader: Reader, arguments: str) -> Outcome | None:
+    try:
+        workload = reader(split_words(arguments))
+    except Unusable as reason:
+        return str(reason)
+    if workload and len(arguments) > MAX_COMMAND:
+        return f"the command is longer than {MAX_COMMAND} characters"
+    return workload
