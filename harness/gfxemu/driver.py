@@ -1,0 +1,156 @@
+"""A Triton driver that hands launches to the emulator, so that kernel code needs no change."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import torch
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.runtime.autotuner import Autotuner
+from triton.runtime.cache import get_cache_manager
+
+from gfxemu import kernarg
+from gfxemu.arch import ARCHS
+from gfxemu.device import Device
+from gfxemu.errors import Unsupported
+from gfxemu.program import Program
+
+_FIRST_DEVICE_ID = 1000
+"""Triton caches compiled kernels by device id, so each target has its own, clear of any real card's."""
+
+
+@lru_cache(maxsize=128)
+def _program(key: str, name: str, arch: str) -> Program:
+    path = get_cache_manager(key).get_file(f"{name[:150]}.amdgcn")
+    if path is None:
+        raise Unsupported(f"Triton's cache has no assembly for {name}; unset TRITON_STORE_BINARY_ONLY")
+    return Program.from_assembly(Path(path).read_text(), arch)
+
+
+class _Launcher:
+    """Triton keeps one for each compiled kernel, beyond the block that it was made in."""
+
+    def __init__(self, source: Any, metadata: Any) -> None:
+        self.signature = dict(source.signature)
+        self.metadata = metadata
+
+    def __call__(self, x: int, y: int, z: int, *rest: Any) -> None:
+        _stream, _function, _packed, description, enter_hook, exit_hook, *values = rest
+        metadata, driver = self.metadata, triton.runtime.driver._active
+        if not isinstance(driver, _Driver):
+            raise RuntimeError(
+                f"{metadata.name} was loaded by the emulator; launch it inside gfxemu.emulate()"
+            )
+        program = _program(metadata.hash, metadata.name, metadata.target.arch)
+        grid, block = (x, y, z), (metadata.num_warps * program.arch.wave_size, 1, 1)
+        arguments = kernarg.flatten(map(str, self.signature), self.signature.values(), values)
+        segment, tensors = kernarg.pack(program.arguments, arguments, grid, block, metadata.shared)
+        if enter_hook is not None:
+            enter_hook(description)
+        driver.device.launch(program, grid, block, segment, metadata.shared, tensors=tensors)
+        if exit_hook is not None:
+            exit_hook(description)
+
+
+class _Driver:
+    """The part of Triton's driver interface that a launch uses; it is its own `utils`."""
+
+    launcher_cls = _Launcher
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.utils = self
+
+    def get_current_device(self) -> int:
+        return _FIRST_DEVICE_ID + list(ARCHS).index(self.device.arch.name)
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return 0
+
+    def get_current_target(self) -> GPUTarget:
+        return GPUTarget("hip", self.device.arch.name, self.device.arch.wave_size)
+
+    def get_active_torch_device(self) -> torch.device:
+        return torch.device("cpu")
+
+    def get_device_properties(self, device: int | None = None) -> dict[str, Any]:
+        arch = self.device.arch
+        return {
+            "arch": arch.name,
+            "warpSize": arch.wave_size,
+            "multiprocessor_count": arch.compute_units,
+            "max_shared_mem": arch.lds_bytes,
+            "max_num_regs": arch.vgprs_per_simd * arch.wave_size * arch.simds_per_unit,
+            "max_threads_per_sm": arch.waves_per_simd * arch.wave_size * arch.simds_per_unit,
+            "cooperativeLaunch": 1,
+        }
+
+    def load_binary(
+        self, name: str, binary: bytes, shared: int, device: int
+    ) -> tuple[str, str, int, int, int]:
+        """Module, function, registers, spills and most threads. The code comes from the text instead."""
+        registers, spills = (_note(binary, key) for key in (b".vgpr_count", b".vgpr_spill_count"))
+        return name, name, registers, spills, self.device.arch.max_workgroup_size
+
+    def unload_module(self, module: object) -> None:
+        """Nothing was loaded."""
+
+    def get_benchmarker(self) -> Callable[..., list[float]]:
+        return self.benchmark
+
+    def benchmark(self, kernel_call: Callable[[], None], quantiles: Sequence[float] = (0.5,)) -> list[float]:
+        """Rank an autotuner's configuration by cost. The trial stays on record, but costs nothing."""
+        first = len(self.device.launches)
+        kernel_call()
+        score = 0
+        for launch in self.device.launches[first:]:
+            score += launch.cost["instructions"] + launch.cost["transactions"]
+            launch.cost.update(dict.fromkeys(launch.cost, 0))
+        return [float(score)] * len(quantiles)
+
+
+def _note(binary: bytes, key: bytes) -> int:
+    """A small integer from the MessagePack metadata of a code object."""
+    at = binary.index(key) + len(key)
+    size = {0xCC: 1, 0xCD: 2}.get(binary[at])
+    return binary[at] if size is None else int.from_bytes(binary[at + 1 : at + 1 + size], "big")
+
+
+def _isolated(run: Callable[..., Any], driver: _Driver) -> Callable[..., Any]:
+    """`Autotuner.run` with choices of its own for this block.
+
+    The autotuner keeps its winners and its benchmarker with no regard to the device. Starting afresh in
+    each block also makes a block's launches independent of what the process ran before.
+    """
+    winners: dict[Autotuner, dict[Any, Any]] = {}
+
+    def isolated_run(tuner: Autotuner, *args: Any, **kwargs: Any) -> Any:
+        if triton.runtime.driver._active is not driver:
+            return run(tuner, *args, **kwargs)
+        ours = {"cache": winners.setdefault(tuner, {}), "do_bench": driver.benchmark, "cache_results": False}
+        theirs = {key: vars(tuner)[key] for key in ours if key in vars(tuner)}
+        vars(tuner).update(ours)
+        try:
+            return run(tuner, *args, **kwargs)
+        finally:
+            del vars(tuner)["do_bench"]
+            vars(tuner).update(theirs)
+
+    return isolated_run
+
+
+@contextmanager
+def triton_driver(device: Device) -> Iterator[None]:
+    """Make the device Triton's active driver, and put back whichever was."""
+    drivers, driver = triton.runtime.driver, _Driver(device)
+    previous, run = drivers._active, Autotuner.run
+    drivers.set_active(driver)
+    Autotuner.run = _isolated(run, driver)
+    try:
+        yield
+    finally:
+        Autotuner.run = run
+        drivers._active = previous  # reset_active() looks for a card.

@@ -1,0 +1,48 @@
+"""Branches, barriers, waits and hints. The scheduler acts on the first two, so they have no step."""
+
+from collections.abc import Callable
+
+from gfxemu.arch import Arch
+from gfxemu.errors import Unsupported, Violation
+from gfxemu.instruction import EXEC, VCC, Instruction
+from gfxemu.isa.table import define
+from gfxemu.waves import Step, Value, Waves, any_lane
+
+CONDITIONS: dict[str, Callable[[Waves], Value]] = {
+    "s_cbranch_scc0": lambda waves: ~waves.condition(),
+    "s_cbranch_scc1": Waves.condition,
+    "s_cbranch_vccz": lambda waves: ~any_lane(waves.mask(VCC)),
+    "s_cbranch_vccnz": lambda waves: any_lane(waves.mask(VCC)),
+    "s_cbranch_execz": lambda waves: ~any_lane(waves.mask(EXEC)),
+    "s_cbranch_execnz": lambda waves: any_lane(waves.mask(EXEC)),
+}
+"""For each conditional branch, which waves take it."""
+
+
+def _no_step(instruction: Instruction, arch: Arch) -> None:
+    return None
+
+
+def _build_message(instruction: Instruction, arch: Arch) -> None:
+    if instruction.operands != ("sendmsg(MSG_DEALLOC_VGPRS)",):
+        raise Unsupported("messages to the host, as device_print and device_assert send, are not modelled")
+
+
+def _build_trap(instruction: Instruction, arch: Arch) -> Step:
+    def step(waves: Waves) -> None:
+        raise Violation("trap", "the kernel stopped itself, as it does when an assertion fails")
+
+    return step
+
+
+define(" ".join(["s_branch", "s_endpgm", *CONDITIONS]), "branch", _no_step)
+define("s_trap", "branch", _build_trap)
+define("s_sendmsg", "sync", _build_message)
+# Timing is not modelled. The waitcnt sanitizer reads the waits from the text.
+define("s_nop s_sleep s_setprio s_clause s_set_inst_prefetch_distance v_nop s_barrier", "sync", _no_step)
+define("s_waitcnt s_waitcnt_vscnt s_waitcnt_depctr s_delay_alu", "sync", _no_step)
+# There are no caches to write back or invalidate: every store is visible at once.
+define(
+    "buffer_wbl2 buffer_inv buffer_invl2 buffer_wbinvl1 buffer_wbinvl1_vol", "sync", _no_step, ["sc0", "sc1"]
+)
+define("buffer_gl0_inv buffer_gl1_inv s_dcache_wb s_dcache_inv", "sync", _no_step)

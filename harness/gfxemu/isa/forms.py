@@ -1,0 +1,222 @@
+"""Turns a function on NumPy values into an opcode, with every encoding and modifier of its form.
+
+A signature such as ``"u32 mask <- u32 u32"`` gives the types of the operands in the order of the text.
+Operands that the text leaves out are written ``dst`` (the destination's old value), ``vcc`` and ``scc``.
+The function gets the sources and returns the result, or a tuple of them, in exactly those types.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from gfxemu.arch import Arch
+from gfxemu.errors import Unsupported
+from gfxemu.instruction import EXEC, VCC, Instruction
+from gfxemu.isa import dpp, sdwa
+from gfxemu.isa.operands import DTYPES, U16, U32, Reader, Writer, reader, register, with_sign, writer
+from gfxemu.isa.table import define
+from gfxemu.waves import Step, Value, Waves
+
+Function = Callable[..., Value]
+
+_OUTPUT_SCALES = {("mul", "2"): 2.0, ("mul", "4"): 4.0, ("div", "2"): 0.5}
+_VECTOR_MODIFIERS = {"clamp", "mul", "div", "op_sel", *dpp.MODIFIERS, *sdwa.MODIFIERS}
+_PACKED_MODIFIERS = {"clamp", "op_sel", "op_sel_hi", "neg_lo", "neg_hi"}
+
+
+@dataclass(frozen=True)
+class _Row:
+    results: list[str]
+    sources: list[str]
+    function: Function
+    saturating: Function | None = None
+    keeps_high: bool = False
+
+
+def _row(signature: str, function: Function, saturating: Function | None, keeps_high: bool = False) -> _Row:
+    results, sources = signature.split("<-")
+    return _Row(results.split(), sources.split(), function, saturating, keeps_high)
+
+
+def vector(
+    names: str,
+    signature: str,
+    function: Function,
+    *,
+    saturating: Function | None = None,
+    keeps_high: bool = False,
+) -> None:
+    """Define a lane-by-lane vector opcode.
+
+    `saturating` replaces the function of an integer opcode under ``clamp``. `keeps_high` marks a 16-bit
+    result that leaves the other half alone on every target. A result of type ``exec`` is for ``v_cmpx``.
+    """
+    row = _row(signature, function, saturating, keeps_high)
+    define(names, "valu", partial(_build_vector, row), _VECTOR_MODIFIERS)
+
+
+def packed(names: str, signature: str, function: Function, *, saturating: Function | None = None) -> None:
+    """Define a ``v_pk`` opcode: the function is applied to the low halves and to the high halves."""
+    define(names, "valu", partial(_build_packed, _row(signature, function, saturating)), _PACKED_MODIFIERS)
+
+
+def scalar(names: str, signature: str, function: Function) -> None:
+    """Define a scalar opcode. ``k16`` is a signed 16-bit immediate, read as i32."""
+    define(names, "salu", partial(build_scalar, signature, function))
+
+
+def combine(function: Function, sources: Sequence[Reader], results: Sequence[Writer]) -> Step:
+    """Read, compute, write. The common shapes are spelled out because this is the innermost loop."""
+    if len(results) > 1:
+
+        def several(waves: Waves) -> None:
+            values = function(*[read(waves) for read in sources])
+            for put, value in zip(results, values, strict=True):
+                put(waves, value)
+
+        return several
+    (write,) = results
+    match sources:
+        case [a]:
+            return lambda waves: write(waves, function(a(waves)))
+        case [a, b]:
+            return lambda waves: write(waves, function(a(waves), b(waves)))
+        case [a, b, c]:
+            return lambda waves: write(waves, function(a(waves), b(waves), c(waves)))
+    return lambda waves: write(waves, function(*[read(waves) for read in sources]))
+
+
+def build_scalar(signature: str, function: Function, instruction: Instruction, arch: Arch) -> Step:
+    """The step of a scalar opcode."""
+    row = _row(signature, function, None)
+    operands = list(instruction.operands)
+    results = [
+        Waves.set_condition if kind == "scc" else writer(operands.pop(0), kind) for kind in row.results
+    ]
+    sources: list[Reader] = []
+    for kind in row.sources:
+        if kind == "scc":
+            sources.append(Waves.condition)
+        elif kind == "dst":
+            sources.append(reader(instruction.operands[0], row.results[0]))
+        elif kind == "k16":
+            sources.append(reader(str(int(np.int64(int(operands.pop(0), 0)).astype(np.int16))), "i32"))
+        else:
+            sources.append(reader(operands.pop(0), kind))
+    _expect_no_more(operands)
+    return combine(function, sources, results)
+
+
+def _expect_no_more(operands: list[str]) -> None:
+    if operands:
+        raise Unsupported(f"unexpected operand {operands[0]}")
+
+
+def _build_vector(row: _Row, instruction: Instruction, arch: Arch) -> Step:
+    operands = list(instruction.operands)
+    written = 0 if row.results == ["exec"] and not arch.cmpx_writes_destination else len(row.results)
+    targets, operands = operands[:written], operands[written:]
+    halves = instruction.numbers("op_sel", len(operands) + 1)
+    result_half = halves[-1]
+    if any(halves) and not any(kind.endswith("16") for kind in row.results + row.sources):
+        raise Unsupported(f"op_sel on {instruction.opcode}")
+    keeps = result_half or row.keeps_high or not arch.zeroes_high_half
+    results = [
+        _vector_writer(text, kind, result_half if keeps else None)
+        for text, kind in zip(targets or ["null"], row.results, strict=True)
+    ]
+    sources: list[Reader] = []
+    for position, kind in enumerate(row.sources):
+        if kind == "dst":
+            sources.append(reader(targets[0], row.results[0], result_half))
+        elif kind == "vcc" or (kind == "mask" and not operands):
+            sources.append(lambda waves: waves.mask(VCC))
+        elif instruction.encoding == "sdwa" and kind != "mask":
+            sources.append(sdwa.source(instruction, position, operands.pop(0), kind))
+        else:
+            sources.append(reader(operands.pop(0), kind, halves[position]))
+    _expect_no_more(operands)
+    if instruction.encoding == "sdwa" and row.results[0] in DTYPES:
+        results[0] = sdwa.result(instruction, row.results[0])
+    function = _with_output_modifiers(row, instruction) if instruction.modifiers else row.function
+    if instruction.encoding.endswith("dpp"):
+        return dpp.build(
+            instruction, arch, sources[0], lambda a: combine(function, [a, *sources[1:]], results)
+        )
+    return combine(function, sources, results)
+
+
+def _vector_writer(text: str, kind: str, half: int | None) -> Writer:
+    if kind in DTYPES:
+        return writer(text, kind, half)
+    put = writer(text, "mask")
+
+    def write_lanes(waves: Waves, lanes: Value) -> None:
+        if waves.only_lanes is not None:
+            lanes = lanes & waves.only_lanes
+        put(waves, lanes)
+        if kind == "exec":
+            waves.set_mask(EXEC, lanes)
+
+    return write_lanes
+
+
+def _with_output_modifiers(row: _Row, instruction: Instruction) -> Function:
+    modifiers = instruction.modifiers
+    clamp = "clamp" in modifiers
+    scales = [_OUTPUT_SCALES[name, modifiers[name]] for name in ("mul", "div") if name in modifiers]
+    if not clamp and not scales:
+        return row.function
+    if row.saturating is not None and not scales:
+        return row.saturating
+    if len(row.results) > 1 or not row.results[0].startswith("f"):
+        raise Unsupported(f"clamp or an output scale on {instruction.opcode}")
+    number = DTYPES[row.results[0]].type
+
+    def modified(*values: Value) -> Value:
+        result = row.function(*values)
+        if scales:
+            result = result * number(scales[0])
+        return np.fmin(np.fmax(result, number(0)), number(1)) if clamp else result
+
+    return modified
+
+
+def _build_packed(row: _Row, instruction: Instruction, arch: Arch) -> Step:
+    target, *operands = instruction.operands
+    count = len(operands)
+    function = _with_output_modifiers(row, instruction)
+
+    def sources(select: str, default: int, negate: str) -> list[Reader]:
+        halves, signs = instruction.numbers(select, count, default), instruction.numbers(negate, count)
+        return [
+            with_sign(packed_half(text, kind, half), kind, bool(sign), False)
+            for text, kind, half, sign in zip(operands, row.sources, halves, signs, strict=True)
+        ]
+
+    low, high = sources("op_sel", 0, "neg_lo"), sources("op_sel_hi", 1, "neg_hi")
+    index = register(target).index
+    wide = DTYPES[row.results[0]].itemsize == 4
+
+    def step(waves: Waves) -> None:
+        first = function(*[read(waves) for read in low])
+        second = function(*[read(waves) for read in high])
+        if wide:
+            waves.set_vector(index, first.view(U32))
+            waves.set_vector(index + 1, second.view(U32))
+        else:
+            waves.set_vector(index, (second.view(U16).astype(U32) << 16) | first.view(U16))
+
+    return step
+
+
+def packed_half(text: str, kind: str, half: int) -> Reader:
+    """One element of a packed operand: half a register, or one register of a pair."""
+    if DTYPES[kind].itemsize == 2 or not half:
+        return reader(text, kind, half)
+    if text[0] not in "vsa":
+        return reader("-1" if text.startswith("-") and "." not in text else "0", kind)
+    pair = reader(text, "u64")
+    return lambda waves: (pair(waves) >> 32).astype(U32).view(DTYPES[kind])

@@ -1,0 +1,58 @@
+"""The table of opcodes, and decoding against it. What is not in the table is refused, never guessed."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from gfxemu.arch import ARCHS, Arch
+from gfxemu.errors import Unsupported
+from gfxemu.instruction import Instruction, parse_instruction
+from gfxemu.waves import Step
+
+Builder = Callable[[Instruction, Arch], Step | None]
+"""Does all the work that depends only on the text. None stands for an instruction with no effect."""
+
+
+@dataclass(frozen=True, slots=True)
+class Opcode:
+    """`unit` is one of `records.INSTRUCTION_CLASSES`; `modifiers` are those that `build` understands."""
+
+    unit: str
+    build: Builder
+    modifiers: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """An instruction that is ready to run. Kernels that hold the same text share it."""
+
+    instruction: Instruction
+    unit: str
+    step: Step | None
+
+
+OPCODES: dict[str, Opcode] = {}
+
+
+def define(names: str, unit: str, build: Builder, modifiers: Iterable[str] = ()) -> None:
+    """Add an opcode under each of its space-separated spellings."""
+    for name in names.split():
+        if name in OPCODES:
+            raise ValueError(f"{name} is defined twice")
+        OPCODES[name] = Opcode(unit, build, frozenset(modifiers))
+
+
+@lru_cache(maxsize=1 << 16)
+def decode(text: str, arch: str) -> Decoded:
+    """Decode one instruction, or raise `Unsupported`."""
+    instruction = parse_instruction(text)
+    opcode = OPCODES.get(instruction.opcode)
+    if opcode is None:
+        raise Unsupported(f"unknown opcode {instruction.opcode}")
+    if not opcode.modifiers.issuperset(instruction.modifiers):
+        unknown = ", ".join(sorted(instruction.modifiers.keys() - opcode.modifiers))
+        raise Unsupported(f"unknown modifier {unknown} on {instruction.opcode}")
+    try:
+        return Decoded(instruction, opcode.unit, opcode.build(instruction, ARCHS[arch]))
+    except (ValueError, IndexError, KeyError) as error:
+        raise Unsupported(f"cannot read the operands of {instruction.opcode} ({error})") from error

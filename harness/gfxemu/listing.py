@@ -1,0 +1,130 @@
+"""Reads a kernel's instructions from the compiler's assembly or from ``llvm-objdump -d``."""
+
+import re
+from dataclasses import dataclass, field
+
+from gfxemu.errors import Unsupported
+from gfxemu.records import USER_SGPRS, Descriptor
+
+_FILE = re.compile(r'\.file\s+(\d+)\s+(?:"([^"]*)"\s+)?"([^"]*)"')
+_CALLER = re.compile(r"@\[ (\S+?:\d+)")
+_FAR_TARGET = re.compile(r"s_add_u32 .*\((\S+)-\.Lpost_getpc\d+\)")
+_DIRECTIVE = re.compile(r"\.amdhsa_(\w+) (\d+)")
+_FIELD = re.compile(r"^(?:    |  - )\.(\w+): +(\S+)$", re.MULTILINE)
+_ARGUMENT = re.compile(r"\.offset: +(\d+)\s+\.size: +(\d+)\s+\.value_kind: +(\w+)")
+_CODE_BYTES = re.compile(r"codeLenInByte = (\d+)")
+
+
+@dataclass(frozen=True)
+class Argument:
+    """One slot of the kernel argument segment; `kind` is the metadata's ``value_kind``."""
+
+    offset: int
+    size: int
+    kind: str
+
+
+@dataclass
+class Listing:
+    """Instructions in order. A position in `texts` is what the emulator calls a pc."""
+
+    texts: list[str] = field(default_factory=list)
+    targets: dict[int, int] = field(default_factory=dict)
+    """Where each branch leads."""
+    origins: list[str] = field(default_factory=list)
+    """For each instruction, its ``.loc`` directive, its address or nothing."""
+    files: dict[str, str] = field(default_factory=dict)
+
+    def source(self, pc: int) -> str:
+        """Where the instruction came from: ``file:line`` if the text says."""
+        origin = self.origins[pc]
+        if not origin.startswith(".loc"):
+            return f"address 0x{origin.lstrip('0') or 0}" if origin else f"instruction {pc}"
+        _, file, line, *_ = origin.split()
+        callers = "".join(f", inlined at {caller}" for caller in _CALLER.findall(origin))
+        return f"{self.files.get(file, '?')}:{line}{callers}"
+
+
+def read_listing(code: str) -> Listing:
+    """Read the text of one kernel, in either form."""
+    listing = Listing()
+    labels: dict[str, int] = {}
+    origin = ""
+    for raw in code.splitlines():
+        line = raw.strip()
+        if line.startswith(".loc\t") or line.startswith(".loc "):
+            if line.split(None, 3)[2] != "0":
+                origin = line
+            continue
+        if line.startswith(".file") and (match := _FILE.match(line)):
+            listing.files[match[1]] = "/".join(part for part in match.groups()[1:] if part)
+            continue
+        text, _, encoding = line.partition(";")[0].partition("//")
+        text = text.rstrip()
+        if text.endswith(":"):
+            labels[text[:-1]] = len(listing.texts)
+        elif text and text[0] != ".":
+            listing.texts.append(text)
+            listing.origins.append(encoding.partition(":")[0].strip() or origin)
+    if ".Lpost_getpc" in code:
+        _shorten_far_branches(listing.texts)
+    _resolve_branches(listing, labels)
+    return listing
+
+
+def _shorten_far_branches(texts: list[str]) -> None:
+    """A jump past 128 KB is compiled to arithmetic on the program counter."""
+    for pc, text in enumerate(texts):
+        if match := _FAR_TARGET.match(text):
+            texts[pc - 1 : pc + 3] = ["s_nop 0"] * 3 + [f"s_branch {match[1]}"]
+
+
+def _resolve_branches(listing: Listing, labels: dict[str, int]) -> None:
+    by_address: dict[int, int] = {}
+    for pc, text in enumerate(listing.texts):
+        if not text.startswith(("s_branch", "s_cbranch")):
+            continue
+        operand = text.split()[1]
+        try:
+            if operand in labels:
+                listing.targets[pc] = labels[operand]
+                continue
+            by_address = by_address or {int(origin, 16): at for at, origin in enumerate(listing.origins)}
+            words = (int(operand) & 0xFFFF ^ 0x8000) - 0x8000
+            listing.targets[pc] = by_address[int(listing.origins[pc], 16) + 4 + 4 * words]
+        except (KeyError, ValueError):
+            raise Unsupported(f"cannot find where `{text}` leads") from None
+
+
+def split_assembly(assembly: str) -> tuple[str, Descriptor, tuple[Argument, ...]]:
+    """The code, descriptor and arguments of the one kernel in a compiler's assembly file."""
+    head, found, tail = assembly.partition(".amdhsa_kernel ")
+    if not found:
+        raise ValueError("the assembly has no .amdhsa_kernel directive; pass the compiler's whole output")
+    name = tail.split(None, 1)[0]
+    start = max(head.find(f"\n{name}:"), 0)
+    files = "\n".join(match[0] for match in _FILE.finditer(head, 0, start))
+    directives = {key: int(value) for key, value in _DIRECTIVE.findall(tail[: tail.find(".end_amdhsa")])}
+    metadata = tail[tail.rfind("amdhsa.kernels:") :]
+    fields = dict(_FIELD.findall(metadata))
+    code_bytes = _CODE_BYTES.search(tail)
+    x, y, z = (bool(directives.get(f"system_sgpr_workgroup_id_{axis}", axis == "x")) for axis in "xyz")
+    user_sgprs = tuple(key for key in USER_SGPRS if directives.get(f"user_sgpr_{key}"))
+    descriptor = Descriptor(
+        name=name,
+        user_sgprs=user_sgprs,
+        user_sgpr_count=directives.get("user_sgpr_count", sum(USER_SGPRS[key] for key in user_sgprs)),
+        workgroup_ids=(x, y, z),
+        kernarg_bytes=directives.get("kernarg_size", 0),
+        lds_bytes=directives.get("group_segment_fixed_size", 0),
+        scratch_bytes=int(fields.get("private_segment_fixed_size", 0)),
+        max_workgroup_size=int(fields.get("max_flat_workgroup_size", 1024)),
+        vgprs=int(fields.get("vgpr_count", 0)),
+        agprs=int(fields.get("agpr_count", 0)),
+        sgprs=int(fields.get("sgpr_count", 0)),
+        spills=int(fields.get("vgpr_spill_count", 0)),
+        code_bytes=int(code_bytes[1]) if code_bytes else 0,
+        flushes_f32=directives.get("float_denorm_mode_32", 3) != 3,
+    )
+    arguments = tuple(Argument(int(at), int(size), kind) for at, size, kind in _ARGUMENT.findall(metadata))
+    return f"{files}\n{head[start:]}", descriptor, arguments

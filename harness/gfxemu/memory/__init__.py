@@ -1,0 +1,1 @@
+"""Global memory, LDS and scratch, as the memory instructions see them."""

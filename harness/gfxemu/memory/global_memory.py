@@ -1,0 +1,200 @@
+"""Loads, stores and atomics on global memory, checked against the tensors of the launch."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from gfxemu.errors import FaultKind, Violation
+from gfxemu.memory.atomics import Atomic
+from gfxemu.memory.views import UNITS, MemoryMap, Region
+from gfxemu.sanitizers.writes import BatchWrites
+from gfxemu.waves import Value, every, expand
+
+_LINE_SHIFT = 6
+_QUAD_SHIFT = 2
+_WORD = UNITS[4]
+
+
+@dataclass
+class GlobalMemory:
+    """What the batches of one launch share. `version` rises whenever memory may have changed."""
+
+    map: MemoryMap
+    sanitize: bool
+    reads_whole_words: bool
+    """A 16-bit atomic that is done by compare-and-swap first loads the word around its element."""
+    version: int = 0
+
+
+@lru_cache(maxsize=64)
+def _all_lanes(count: int) -> Value:
+    return np.arange(count)
+
+
+class GlobalPort:
+    """Global memory as one batch sees it. Addresses are int64; `active` is None for all lanes."""
+
+    def __init__(self, memory: GlobalMemory, shape: tuple[int, int, int], writes: BatchWrites | None) -> None:
+        self.memory = memory
+        self.shape = shape
+        self.size = shape[0] * shape[1] * shape[2]
+        self.writes = writes
+        self.cost: Counter[str] | None = None
+        """Where transactions are counted; None while they are not."""
+        self.waiting = False
+        """Whether the waves are in a wait loop, where even a plain load is a poll."""
+
+    def load(self, address: Value, active: Value | None, width: int, coherent: bool) -> Value:
+        """One item of `width` bytes for each lane of the batch, flat; zero for inactive lanes."""
+        result = None
+        for region, lanes, addresses in self._route(address, active, width, "out-of-bounds-read"):
+            items = region.read(addresses, width)
+            if self.writes is not None:
+                self.writes.loaded(region, lanes, addresses, width, coherent or self.waiting)
+            if len(lanes) == self.size:
+                return items
+            if result is None:
+                result = np.zeros(self.size, UNITS[width])
+            result[lanes] = items
+        return np.zeros(self.size, UNITS[width]) if result is None else result
+
+    def store(self, address: Value, active: Value | None, items: Value) -> None:
+        """Store one item for each active lane; `items` is flat."""
+        width = items.itemsize
+        for region, lanes, addresses in self._route(address, active, width, "out-of-bounds-write"):
+            mine = items if len(lanes) == self.size else items[lanes]
+            self._check_writable(region, lanes, addresses, width)
+            if self.writes is not None:
+                positions, inside = region.locate(addresses, width)
+                self._expect(inside, lanes, addresses, width, "out-of-bounds-write")
+                self.writes.stored(region, lanes, addresses, positions, mine)
+            region.write(addresses, mine)
+            self.memory.version += 1
+
+    def atomic(
+        self, address: Value, active: Value | None, atomic: Atomic, operands: list[Value], returns: bool
+    ) -> Value:
+        """Apply an atomic for each active lane; return what each lane saw, flat."""
+        width = atomic.width
+        result = np.zeros(self.size, UNITS[width])
+        for region, lanes, addresses in self._route(address, active, width, "out-of-bounds-write", True):
+            self._check_writable(region, lanes, addresses, width)
+            if np.bitwise_or.reduce(addresses) % width:
+                self._expect(
+                    addresses % width == 0, lanes, addresses, width, "out-of-bounds-write", "misaligned"
+                )
+            index = (addresses - region.base) >> width.bit_length() - 1
+            items = region.array(UNITS[width], width)
+            before = items.take(index)
+            cells = region.array(atomic.dtype, atomic.dtype.itemsize)
+            result[lanes] = atomic.apply(cells, index, [operand[lanes] for operand in operands])
+            changed = before ^ items.take(index)
+            self.memory.version += bool(np.count_nonzero(changed))
+            if self.writes is not None:
+                positions, inside = region.locate(addresses, width)
+                if not every(inside):
+                    self._check_partial_words(region, lanes, addresses, changed, before)
+                self.writes.updated(region, lanes, addresses, positions, inside, returns)
+        return result
+
+    def load_scalars(self, address: Value, running: Value | None, count: int, coherent: bool) -> list[Value]:
+        """`count` words for each running wave. Compilers round up a load of three words or more."""
+        needed = 4 * (count if count < 4 else count // 2 + 1)
+        if self.writes is not None and (coherent or self.waiting):
+            self.writes.acquired(running)
+        if address.ndim == 0:
+            return list(self._words(int(address), count, needed, None))
+        shape = address.shape if running is None else np.broadcast(address, running).shape
+        addresses = expand(address, shape)
+        words = np.zeros((count, *shape), _WORD)
+        for start in np.unique(addresses if running is None else addresses[expand(running, shape)]).tolist():
+            users = addresses == start
+            words[:, users] = self._words(start, count, needed, users)[:, None]
+        return list(words)
+
+    def _words(self, address: int, count: int, needed: int, users: Value | None) -> Value:
+        address &= ~3
+        region = self.memory.map.region_at(address, 4)
+        if region is None or address + needed > region.end + 3:
+            lane = None if users is None else int(expand(users, self.shape).argmax())
+            where = self.memory.map.describe(address)
+            raise Violation("out-of-bounds-read", f"scalar read of {4 * count} bytes {where}", lane)
+        first = (address - region.base) // 4
+        return region.array(_WORD, 4).take(np.arange(first, first + count), mode="clip")
+
+    def _route(
+        self, address: Value, active: Value | None, width: int, kind: FaultKind, whole_words: bool = False
+    ) -> Iterator[tuple[Region, Value, Value]]:
+        """Split the active lanes by region. Every address given out is safe to touch."""
+        addresses = expand(address, self.shape).ravel()
+        if active is None:
+            lanes = _all_lanes(self.size)
+        else:
+            (lanes,) = expand(active, self.shape).ravel().nonzero()
+            addresses = addresses.take(lanes)
+        whole_words = width == 4 and (
+            whole_words or (self.memory.reads_whole_words and kind.endswith("read"))
+        )
+        while len(lanes):
+            low, high = int(addresses.min()), int(addresses.max())
+            region = self.memory.map.region_at(low, width)
+            if region is None:
+                raise self.violation(kind, lanes, addresses, int(addresses.argmin()), width)
+            start, end = (
+                (region.start & ~3, region.end + 3 & ~3) if whole_words else (region.start, region.end)
+            )
+            if low < start or low + width > end:
+                raise self.violation(kind, lanes, addresses, int(addresses.argmin()), width)
+            if high + width <= end:
+                self._count(region, lanes, addresses)
+                yield region, lanes, addresses
+                return
+            here = addresses <= end - width
+            self._count(region, lanes[here], addresses[here])
+            yield region, lanes[here], addresses[here]
+            lanes, addresses = lanes[~here], addresses[~here]
+
+    def _count(self, region: Region, lanes: Value, addresses: Value) -> None:
+        """Four neighbouring lanes are served together, one 64-byte line at a time."""
+        if self.cost is not None:
+            lines, quads = (addresses - region.origin) >> _LINE_SHIFT, lanes >> _QUAD_SHIFT
+            fresh = (lines[1:] != lines[:-1]) | (quads[1:] != quads[:-1])
+            self.cost["transactions"] += 1 + int(np.count_nonzero(fresh))
+
+    def _check_writable(self, region: Region, lanes: Value, addresses: Value, width: int) -> None:
+        if not region.views[0].writable:
+            raise self.violation("out-of-bounds-write", lanes, addresses, 0, width)
+
+    def _check_partial_words(
+        self, region: Region, lanes: Value, addresses: Value, changed: Value, before: Value
+    ) -> None:
+        """An atomic may reach past an element that is smaller than a word, if it changes nothing there."""
+        width = changed.itemsize
+        inside = region.locate(addresses[:, None] + np.arange(width), 1)[1]
+        harmless = inside | (changed.view(np.uint8).reshape(-1, width) == 0)
+        allowed = inside.any(axis=1) & harmless.all(axis=1)
+        if not every(allowed):
+            region.write(addresses, before)
+            self._expect(allowed, lanes, addresses, width, "out-of-bounds-write")
+
+    def _expect(
+        self,
+        good: Value,
+        lanes: Value,
+        addresses: Value,
+        width: int,
+        kind: FaultKind,
+        why: str = "no element there",
+    ) -> None:
+        if not every(good):
+            violation = self.violation(kind, lanes, addresses, int(good.argmin()), width)
+            violation.detail += f" ({why})"
+            raise violation
+
+    def violation(self, kind: FaultKind, lanes: Value, addresses: Value, which: int, width: int) -> Violation:
+        """The report for one of the accesses."""
+        where = self.memory.map.describe(int(addresses[which]))
+        return Violation(kind, f"{kind.rpartition('-')[2]} of {width} bytes {where}", int(lanes[which]))

@@ -1,0 +1,111 @@
+"""The local data share of each workgroup in a batch."""
+
+from collections import Counter
+
+import numpy as np
+
+from gfxemu.errors import FaultKind, Violation
+from gfxemu.memory.atomics import Atomic
+from gfxemu.memory.patterns import Pattern, find_pattern
+from gfxemu.memory.views import UNITS
+from gfxemu.sanitizers.lds import LdsChecker
+from gfxemu.waves import Value, Waves
+
+
+class Lds:
+    """Items are flat over the batch's lanes, as in `GlobalPort`."""
+
+    def __init__(self, shape: tuple[int, int, int], size: int, banks: int, sanitize: bool) -> None:
+        self.shape = shape
+        self.size = size
+        self.banks = banks
+        self.row_bytes = -(-max(size, 1) // 16) * 16
+        self.bytes = np.zeros((shape[0], self.row_bytes), np.uint8)
+        self.checker = LdsChecker(self.bytes, shape) if sanitize else None
+        self.cost: Counter[str] | None = None
+
+    def load(self, waves: Waves, address: Value, offset: int, width: int) -> Value:
+        """One item for each lane. As on the card, a read past the allocation gives zero."""
+        pattern = self._pattern(waves, address, width)
+        if pattern.low + offset < 0 or pattern.high + offset > self.size:
+            inside = self._inside(address, offset, width)
+            if self.checker is not None and not pattern.empty:
+                raise self._outside("out-of-bounds-read", pattern, offset)
+            active = inside if waves.enabled is None else inside & waves.enabled
+            pattern = find_pattern(address, active, self.shape, width)
+        if pattern.empty:
+            return np.zeros(self.shape, UNITS[width]).ravel()
+        unit = pattern.unit(offset)
+        cells = pattern.cells(unit, offset, self.row_bytes)
+        if self.checker is not None:
+            self.checker.read(waves.pc, pattern, offset, cells)
+        items = self._rows(pattern, unit).take(cells, axis=1).view(UNITS[width])
+        if pattern.complete:
+            return items.ravel()
+        result = np.zeros(self.shape, items.dtype).reshape(len(items), -1)
+        result[:, pattern.lanes] = items
+        return result.ravel()
+
+    def store(self, waves: Waves, address: Value, offset: int, items: Value) -> None:
+        """Store one item for each enabled lane."""
+        pattern = self._writable(waves, address, offset, items.itemsize)
+        if pattern.empty:
+            return
+        unit = pattern.unit(offset)
+        cells = pattern.cells(unit, offset, self.row_bytes)
+        rows = self._rows(pattern, unit)
+        items = items.reshape(len(rows), -1)
+        if not pattern.complete:
+            items = items.take(pattern.lanes, axis=1)
+        rows[:, cells] = items.view(rows.dtype)
+        if self.checker is not None:
+            self.checker.wrote(waves.pc, pattern, offset, cells, items)
+
+    def atomic(
+        self, waves: Waves, address: Value, offset: int, atomic: Atomic, operands: list[Value]
+    ) -> Value:
+        """Apply an atomic for each enabled lane; return what each saw."""
+        width = atomic.width
+        pattern = self._writable(waves, address, offset, width)
+        result = np.zeros(self.shape, UNITS[width]).ravel()
+        if pattern.empty:
+            return result
+        if pattern.unit(offset) != width:
+            raise Violation("out-of-bounds-write", "misaligned atomic on LDS")
+        index, lanes = pattern.cells(width, offset, self.row_bytes), pattern.lanes
+        if self.checker is not None:
+            self.checker.expect_written(pattern, offset, index)
+        if pattern.shared:
+            rows = np.arange(self.shape[0])[:, None]
+            index = (rows * (self.row_bytes // width) + index).ravel()
+            lanes = (rows * self.shape[1] * self.shape[2] + lanes).ravel()
+        cells = self.bytes.view(atomic.dtype).ravel()
+        result[lanes] = atomic.apply(cells, index, [operand[lanes] for operand in operands])
+        return result
+
+    def _rows(self, pattern: Pattern, unit: int) -> Value:
+        """One row a workgroup for a shared pattern, else all of them in one."""
+        cells = self.bytes.view(UNITS[unit])
+        return cells if pattern.shared else cells.reshape(1, -1)
+
+    def _pattern(self, waves: Waves, address: Value, width: int) -> Pattern:
+        pattern = find_pattern(address, waves.enabled, self.shape, width)
+        if self.cost is not None and not pattern.empty:
+            copies = self.shape[0] if pattern.shared else 1
+            self.cost["bank_conflicts"] += pattern.bank_conflicts(self.banks) * copies
+        return pattern
+
+    def _writable(self, waves: Waves, address: Value, offset: int, width: int) -> Pattern:
+        pattern = self._pattern(waves, address, width)
+        if not pattern.empty and (pattern.low + offset < 0 or pattern.high + offset > self.size):
+            raise self._outside("out-of-bounds-write", pattern, offset)
+        return pattern
+
+    def _inside(self, address: Value, offset: int, width: int) -> Value:
+        return (address + np.uint32(offset)).astype(np.int64) + width <= self.size
+
+    def _outside(self, kind: FaultKind, pattern: Pattern, offset: int) -> Violation:
+        which = pattern.addresses.argmin() if pattern.low + offset < 0 else pattern.addresses.argmax()
+        address = pattern.addresses[which] + offset
+        detail = f"{pattern.width} bytes at LDS address {address}, of {self.size} allocated"
+        return Violation(kind, detail, int(pattern.lanes[which]))

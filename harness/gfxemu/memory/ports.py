@@ -1,0 +1,16 @@
+"""What the memory instructions of one batch of workgroups are connected to."""
+
+from dataclasses import dataclass
+
+from gfxemu.memory.global_memory import GlobalPort
+from gfxemu.memory.lds import Lds
+from gfxemu.memory.scratch import Scratch
+
+
+@dataclass(frozen=True)
+class Ports:
+    """Global memory is shared by the launch; LDS and scratch belong to the batch."""
+
+    memory: GlobalPort
+    lds: Lds
+    scratch: Scratch

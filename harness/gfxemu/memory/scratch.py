@@ -1,0 +1,47 @@
+"""Private memory, which holds spilled registers. It is kept as more registers, one for each word."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gfxemu.errors import FaultKind, Violation
+from gfxemu.waves import ZERO, Value, Waves
+
+
+class Scratch:
+    """The private memory of every lane in a batch."""
+
+    def __init__(self, size: int) -> None:
+        self.words: list[Value] = [ZERO] * -(-size // 4)
+
+    def load(self, waves: Waves, address: Value, width: int) -> list[Value]:
+        """The uint32 words at the address; fewer than four bytes come zero-extended."""
+        result = [ZERO] * -(-width // 4)
+        for start, lanes in self._places(waves, address, width, "out-of-bounds-read"):
+            for position in range(len(result)):
+                word = self.words[start // 4 + position]
+                if width < 4:
+                    word = (word >> start % 4 * 8) & (1 << 8 * width) - 1
+                result[position] = word if address.ndim == 0 else np.where(lanes, word, result[position])
+        return result
+
+    def store(self, waves: Waves, address: Value, width: int, words: list[Value]) -> None:
+        """The inverse of `load`."""
+        for start, lanes in self._places(waves, address, width, "out-of-bounds-write"):
+            for index, word in enumerate(words, start // 4):
+                old = self.words[index]
+                if width < 4:
+                    field = np.uint32((1 << 8 * width) - 1 << start % 4 * 8)
+                    word = (old & ~field) | ((word << start % 4 * 8) & field)
+                self.words[index] = word if lanes is None else np.where(lanes, word, old)
+
+    def _places(
+        self, waves: Waves, address: Value, width: int, kind: FaultKind
+    ) -> Iterator[tuple[int, Value]]:
+        """Each distinct address, with the lanes that use it."""
+        enabled = np.True_ if waves.enabled is None else waves.enabled
+        starts = [address] if address.ndim == 0 else np.unique(waves.spread(address)[waves.spread(enabled)])
+        for start in map(int, starts):
+            if start + width > 4 * len(self.words):
+                raise Violation(kind, f"{width} bytes at {start} in a scratch of {4 * len(self.words)} bytes")
+            yield start, waves.only_lanes if address.ndim == 0 else enabled & (address == start)

@@ -1,0 +1,158 @@
+"""Which bytes of the host a launch may touch. Device addresses are host addresses."""
+
+import ctypes
+from bisect import bisect_right
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gfxemu.waves import Value
+
+UNITS: dict[int, np.dtype] = {
+    1: np.dtype("u1"),
+    2: np.dtype("u2"),
+    4: np.dtype("u4"),
+    8: np.dtype("u8"),
+    12: np.dtype("V12"),
+    16: np.dtype("c16"),
+}
+"""For each access width, a type that NumPy moves in one piece."""
+
+
+@dataclass(frozen=True)
+class View:
+    """The elements of one tensor. `dims` are (length, stride in bytes); `storage` is its allocation."""
+
+    name: str = field(compare=False)
+    address: int
+    itemsize: int
+    dims: tuple[tuple[int, int], ...]
+    storage: range
+    writable: bool = True
+
+    @classmethod
+    def of_array(cls, name: str, array: Value) -> "View":
+        """A read-only view of a contiguous NumPy array, which the caller keeps alive."""
+        address = array.ctypes.data
+        return cls(name, address, array.nbytes, (), range(address, address + array.nbytes), writable=False)
+
+    @property
+    def end(self) -> int:
+        """The address after the last element."""
+        if any(length == 0 for length, _ in self.dims):
+            return self.address
+        return self.address + self.itemsize + sum((length - 1) * stride for length, stride in self.dims)
+
+    def runs(self) -> tuple[Value, int]:
+        """The addresses at which contiguous runs of elements start, and the length of a run."""
+        starts, run = np.array([self.address], np.int64), self.itemsize
+        for length, stride in sorted(self.dims, key=lambda dim: dim[1]):
+            if stride <= run:
+                run += (length - 1) * stride
+            else:
+                starts = (np.arange(length)[:, None] * stride + starts).ravel()
+        return starts, run
+
+
+class Region:
+    """Views whose spans touch. All of `start` to `end` may be read, but only their elements written."""
+
+    def __init__(self, start: int, end: int, view: View) -> None:
+        self.start, self.end = start, end
+        self.views = [view]
+        self.origin = view.storage.start
+        self.base = start & ~15
+        """Offsets count from here. Rounding to 16 bytes never leaves the page."""
+        self._arrays: dict[tuple[np.dtype, int], Value] = {}
+
+    def __repr__(self) -> str:
+        return f"<Region of {self.views[0].name}>"
+
+    def array(self, dtype: np.dtype, step: int) -> Value:
+        """The region as items that start every `step` bytes, and so may overlap."""
+        if (dtype, step) not in self._arrays:
+            size = -(-self.end // 16) * 16 - self.base
+            buffer = np.frombuffer((ctypes.c_char * size).from_address(self.base), np.uint8)
+            count = (size - dtype.itemsize) // step + 1
+            self._arrays[dtype, step] = np.ndarray(count, dtype, buffer, strides=(step,))
+        return self._arrays[dtype, step]
+
+    def read(self, addresses: Value, width: int) -> Value:
+        """One item of `width` bytes from each address."""
+        offsets = addresses - self.base
+        if width == 12 or np.bitwise_or.reduce(offsets) % width:
+            return self.array(UNITS[width], 1)[offsets]
+        return self.array(UNITS[width], width).take(offsets >> width.bit_length() - 1)
+
+    def write(self, addresses: Value, items: Value) -> None:
+        """The inverse of `read`."""
+        self.array(items.dtype, 1)[addresses - self.base] = items
+
+    @cached_property
+    def _runs(self) -> tuple[Value, Value, Value]:
+        """Starts and ends of the writable runs, and what to subtract to close the gaps between them."""
+        pieces = [view.runs() for view in self.views if view.writable and view.end > view.address]
+        if not pieces:
+            return np.zeros(1, np.int64), np.zeros(1, np.int64), np.zeros(1, np.int64)
+        starts = np.concatenate([first for first, _ in pieces])
+        order = starts.argsort(kind="stable")
+        ends = np.maximum.accumulate(np.concatenate([first + run for first, run in pieces])[order])
+        starts = starts[order]
+        gaps = np.flatnonzero(starts[1:] > ends[:-1])
+        starts, ends = starts[np.append(0, gaps + 1)], ends[np.append(gaps, -1)]
+        return starts, ends, ends - (ends - starts).cumsum()
+
+    @property
+    def writable_bytes(self) -> int:
+        """How many bytes the elements take, gaps left out."""
+        _, ends, shifts = self._runs
+        return int(ends[-1] - shifts[-1])
+
+    def locate(self, addresses: Value, width: int) -> tuple[Value, Value]:
+        """For each access: its position among the writable bytes, and whether it lies wholly on them."""
+        starts, ends, shifts = self._runs
+        run = 0 if len(starts) == 1 else starts.searchsorted(addresses, "right") - 1
+        return addresses - shifts[run], (addresses >= starts[run]) & (addresses <= ends[run] - width)
+
+
+class MemoryMap:
+    """The regions of one launch. With `whole_storages`, a view makes all of its allocation readable."""
+
+    def __init__(self, views: Iterable[View], whole_storages: bool) -> None:
+        self.views = list(dict.fromkeys(views))
+        spans = [
+            (view.storage.start, view.storage.stop, view)
+            if whole_storages
+            else (view.address, view.end, view)
+            for view in self.views
+        ]
+        self.regions: list[Region] = []
+        for start, end, view in sorted(spans, key=lambda span: span[:2]):
+            if start == end:
+                continue
+            last = self.regions[-1] if self.regions else None
+            if last and (start < last.end or (start == last.end and view.storage.start == last.origin)):
+                last.end = max(last.end, end)
+                last.views.append(view)
+            else:
+                self.regions.append(Region(start, end, view))
+        self._starts = [region.start for region in self.regions]
+
+    def region_at(self, address: int, width: int = 1) -> Region | None:
+        """The region that holds at least one byte of the access."""
+        index = bisect_right(self._starts, address + width - 1) - 1
+        return self.regions[index] if index >= 0 and address < self.regions[index].end else None
+
+    def describe(self, address: int) -> str:
+        """Say where an address lies, relative to the nearest tensor."""
+        tensors = [view for view in self.views if view.writable]
+        if not tensors:
+            return f"at {address % 2**64:#x}, with no tensor mapped"
+        view = min(tensors, key=lambda view: max(view.address - address, address - view.end + 1, 0))
+        if address < view.address:
+            return f"{view.address - address} bytes before the start of {view.name}"
+        if address >= view.end:
+            return f"{address - view.end} bytes past the end of {view.name}, which spans {view.end - view.address}"
+        return f"at byte {address - view.address} of {view.name}, which spans {view.end - view.address}"

@@ -1,0 +1,151 @@
+"""A kernel's code, cut into basic blocks that are decoded when a wave first reaches them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+
+from gfxemu.arch import Arch, find_arch
+from gfxemu.errors import Unsupported
+from gfxemu.isa import Decoded, decode
+from gfxemu.isa.control import CONDITIONS
+from gfxemu.listing import Argument, read_listing, split_assembly
+from gfxemu.loops import WaitLoop, find_wait_loops
+from gfxemu.records import Descriptor, KernelInfo
+from gfxemu.sanitizers.waitcnt import Pending, check_waits
+from gfxemu.waves import Step, Value, Waves
+
+_ENDS_BLOCK = ("s_branch", "s_cbranch", "s_barrier", "s_endpgm", "s_trap", "s_setpc")
+
+
+class Block:
+    """Instructions that run together. Only the last may branch, end the wave or be a barrier."""
+
+    def __init__(self, program: "Program", start: int, end: int, following: int, target: int | None) -> None:
+        self.program = program
+        self.pcs = range(start, end)
+        last = program.listing.texts[end - 1].split()[0]
+        self.condition: Callable[[Waves], Value] | None = CONDITIONS.get(last)
+        self.is_barrier = last == "s_barrier"
+        self.target = target
+        """Where the waves go that meet `condition`."""
+        self.following: int | None = following
+        """Where the others go; None if they end."""
+        if last in ("s_branch", "s_endpgm", "s_trap", "s_setpc_b64"):
+            self.following, self.target = target, None
+        self.loop: WaitLoop | None = None
+        self._checked: dict[Pending, Pending] = {}
+
+    @cached_property
+    def decoded(self) -> list[Decoded]:
+        """The instructions; raises `Unsupported` at the first unknown one."""
+        texts, arch = self.program.listing.texts, self.program.arch.name
+        decoded = []
+        for pc in self.pcs:
+            try:
+                decoded.append(decode(texts[pc], arch))
+            except Unsupported as error:
+                raise Unsupported(f"{error}\n{self.program.describe(pc)}") from None
+        return decoded
+
+    @cached_property
+    def steps(self) -> list[tuple[int, Step]]:
+        """The instructions that have an effect, each with its pc."""
+        return [(pc, item.step) for pc, item in zip(self.pcs, self.decoded, strict=True) if item.step]
+
+    @cached_property
+    def units(self) -> Counter[str]:
+        """How many instructions of each class the block holds."""
+        return Counter(item.unit for item in self.decoded)
+
+    def after_waits(self, pending: Pending) -> Pending:
+        """What is still in flight after this block. Checked once for each state it is entered in."""
+        if pending not in self._checked:
+            self._checked[pending] = check_waits(self.pcs, self.decoded, pending, self.program.arch)
+        return self._checked[pending]
+
+
+class Program:
+    """One kernel for one architecture.
+
+    `code` holds that kernel's instructions and nothing of another's, either as the compiler prints them,
+    with labels, or as ``llvm-objdump -d`` does, with addresses.
+    """
+
+    def __init__(self, code: str, descriptor: Descriptor, arch: str) -> None:
+        self.arch: Arch = find_arch(arch)
+        self.descriptor = descriptor
+        self.listing = read_listing(code)
+        self.arguments: tuple[Argument, ...] = ()
+        if not self.listing.texts:
+            raise ValueError(f"the code of {descriptor.name} holds no instruction")
+
+    @classmethod
+    def from_assembly(cls, assembly: str, arch: str) -> "Program":
+        """From a compiler's whole output for one kernel, such as Triton's ``asm["amdgcn"]``."""
+        code, descriptor, arguments = split_assembly(assembly)
+        program = cls(code, descriptor, arch)
+        program.arguments = arguments
+        return program
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        """The basic blocks in address order; the first is the entry."""
+        texts, targets = self.listing.texts, self.listing.targets
+        if not texts[-1].startswith(("s_endpgm", "s_branch")) or len(texts) in targets.values():
+            texts.append("s_endpgm")
+            self.listing.origins.append(self.listing.origins[-1])
+        ends = (pc + 1 for pc, text in enumerate(texts) if text.startswith(_ENDS_BLOCK))
+        cuts = sorted({0, *ends, *targets.values()})
+        number = {pc: index for index, pc in enumerate(cuts)}
+        blocks = [
+            Block(self, start, end, number[end], number[targets[end - 1]] if end - 1 in targets else None)
+            for start, end in pairwise(cuts)
+        ]
+        code = [texts[block.pcs.start : block.pcs.stop] for block in blocks]
+        successors = [[to for to in (block.following, block.target) if to is not None] for block in blocks]
+        for loop in find_wait_loops(code, successors):
+            for index in loop.blocks:
+                blocks[index].loop = loop
+        return blocks
+
+    @cached_property
+    def swaps(self) -> bool:
+        """Whether the kernel has a compare-and-swap loop."""
+        return any(block.loop is not None and block.loop.swaps for block in self.blocks)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the instructions, with branch targets as positions and no debug information."""
+        texts = list(self.listing.texts)
+        for pc, target in self.listing.targets.items():
+            texts[pc] = f"{texts[pc].split()[0]} {target}"
+        return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:16]
+
+    def info(self, waves: int, dynamic_lds: int) -> KernelInfo:
+        """The kernel's resources when a workgroup has this many waves and this much more LDS."""
+        descriptor = self.descriptor
+        lds_bytes = descriptor.lds_bytes + dynamic_lds
+        return KernelInfo(
+            name=descriptor.name,
+            digest=self.digest,
+            vgprs=descriptor.vgprs,
+            agprs=descriptor.agprs,
+            sgprs=descriptor.sgprs,
+            spills=descriptor.spills,
+            scratch_bytes=descriptor.scratch_bytes,
+            lds_bytes=lds_bytes,
+            occupancy=self.arch.occupancy(descriptor.vgprs, lds_bytes, max(waves, 1)),
+            code_bytes=descriptor.code_bytes,
+        )
+
+    @property
+    def title(self) -> str:
+        """The kernel and its target, short enough for a message even if the name is a C++ symbol."""
+        name = self.descriptor.name
+        return f"kernel {name if len(name) <= 100 else name[:97] + '...'} on {self.arch.name}"
+
+    def describe(self, pc: int) -> str:
+        """The lines of an error message that say where an instruction is."""
+        return f"  in {self.title}, at {self.listing.source(pc)}\n  instruction: {self.listing.texts[pc]}"

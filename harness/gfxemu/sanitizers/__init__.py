@@ -1,0 +1,1 @@
+"""Checks for the faults that running waves in lockstep would otherwise hide."""

@@ -1,0 +1,151 @@
+"""Finds reads of LDS that nothing wrote, and accesses from different waves with no barrier between.
+
+Accesses are only logged as they happen. A barrier then compares all those since the last one: a wave may
+read what another wrote only if it wrote the same itself, and waves may share a cell only with equal bytes.
+"""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from gfxemu.errors import Violation
+from gfxemu.memory.patterns import Pattern
+from gfxemu.memory.views import UNITS
+from gfxemu.waves import Value, every
+
+
+@dataclass(slots=True)
+class _Access:
+    pc: int
+    pattern: Pattern
+    offset: int
+    items: Value | None
+    """What a write stored; None for a read."""
+    open: Value | None = None
+    """The workgroups that have not passed a barrier since; None for all."""
+
+
+class LdsChecker:
+    """Watches the LDS of one batch."""
+
+    def __init__(self, contents: Value, shape: tuple[int, int, int]) -> None:
+        self.contents = contents
+        self.shape = shape
+        self.row_bytes = contents.shape[1]
+        self.written = np.zeros((1, self.row_bytes), np.uint8)
+        """1 for each byte that was written. One row stands for all workgroups until they differ."""
+        self.log: dict[tuple[int, Pattern, int], _Access] = {}
+        self.has_writes = False
+
+    def read(self, pc: int, pattern: Pattern, offset: int, cells: Value) -> None:
+        """Note a read."""
+        self.expect_written(pattern, offset, cells)
+        if self.shape[1] > 1:
+            self.log[pc, pattern, offset] = _Access(pc, pattern, offset, None)
+
+    def wrote(self, pc: int, pattern: Pattern, offset: int, cells: Value, items: Value) -> None:
+        """Note a write."""
+        unit = UNITS[pattern.unit(offset)]
+        self._flags(pattern).view(unit)[:, cells] = np.ones(unit.itemsize, np.uint8).view(unit)
+        if self.shape[1] > 1:
+            self.log[pc, pattern, offset] = _Access(pc, pattern, offset, items)
+            self.has_writes = True
+
+    def expect_written(self, pattern: Pattern, offset: int, cells: Value) -> None:
+        """Raise if a lane touches a byte that nothing has written."""
+        if every(self.written[:, pattern.low + offset : pattern.high + offset]):
+            return
+        flags = self._flags(pattern).view(UNITS[pattern.unit(offset)]).take(cells, axis=1).view(np.uint8)
+        if not every(flags):
+            row, byte = divmod(int(flags.argmin()), flags.shape[1])
+            which, within = divmod(byte, pattern.width)
+            address = pattern.addresses[which] + offset + within
+            lane = row * self.shape[1] * self.shape[2] + int(pattern.lanes[which])
+            raise Violation("uninitialized-lds", f"read of LDS address {address}, which nothing wrote", lane)
+
+    def _flags(self, pattern: Pattern) -> Value:
+        if pattern.shared:
+            return self.written
+        if len(self.written) == 1:
+            self.written = self.written.repeat(self.shape[0], axis=0)
+        return self.written.reshape(1, -1)
+
+    def barrier(self, released: Value | None, in_flight: set[int]) -> None:
+        """These workgroups (None for all) pass a barrier, which does not order the writes in flight."""
+        accesses = list(self.log.values())
+        if self.has_writes and not self._surely_private(accesses):
+            self._compare(accesses, np.ones(self.shape[0], bool) if released is None else released)
+        kept = {}
+        for key, access in self.log.items():
+            if access.pc in in_flight:
+                kept[key] = access
+            elif released is not None:
+                still = ~released if access.open is None else access.open & ~released
+                if still.any():
+                    kept[key] = replace(access, open=still)
+        self.log = kept
+        self.has_writes = any(access.items is not None for access in kept.values())
+
+    def _surely_private(self, accesses: list[_Access]) -> bool:
+        if not all(access.pattern.shared for access in accesses):
+            return False
+        summary = tuple((access.pattern, access.offset, access.items is not None) for access in accesses)
+        return _private(summary, self.row_bytes)
+
+    def _compare(self, accesses: list[_Access], released: Value) -> None:
+        unit = min(access.pattern.unit(access.offset) for access in accesses)
+        row_cells = self.row_bytes // unit
+        per_workgroup = self.shape[1] * self.shape[2]
+        writers = np.zeros(self.shape[0] * row_cells, np.uint32)
+        touched = []
+        for access in accesses:
+            pattern, each = access.pattern, access.pattern.width // unit
+            cells = pattern.cells(unit, access.offset, self.row_bytes)
+            lanes, waves = pattern.lanes.repeat(each), pattern.waves.repeat(each)
+            if pattern.shared:
+                rows = np.arange(self.shape[0])[:, None]
+                cells, lanes = (rows * row_cells + cells).ravel(), (rows * per_workgroup + lanes).ravel()
+                waves = np.tile(waves, self.shape[0])
+            chosen = (released if access.open is None else released & access.open)[lanes // per_workgroup]
+            touched.append((access, chosen, cells[chosen], lanes[chosen], waves[chosen]))
+            if access.items is not None:
+                _mark(writers, cells[chosen], waves[chosen])
+        for access, chosen, cells, lanes, waves in touched:
+            found = writers[cells]
+            if access.items is None:
+                racing, what = (found != 0) & (found & waves == 0), "read"
+            else:
+                stored = access.items.view(np.uint8).reshape(-1, unit)[chosen]
+                differs = (stored != self.contents.reshape(-1, unit)[cells]).any(axis=1)
+                racing, what = (found != waves) & differs, "write"
+            if racing.any():
+                which = racing.argmax()
+                other = int(found[which] & ~waves[which]).bit_length() - 1
+                detail = (
+                    f"{what} of LDS address {cells[which] % row_cells * unit}, which wave {other} writes "
+                    "with no s_barrier (or no s_waitcnt before the barrier) between the two"
+                )
+                raise Violation("lds-race", detail, int(lanes[which]), access.pc)
+
+
+def _mark(writers: Value, cells: Value, waves: Value) -> None:
+    """Set each wave's bit in its cells. Plain assignment does it unless lanes share a cell."""
+    while len(cells):
+        writers[cells] |= waves
+        lost = writers[cells] & waves == 0
+        cells, waves = cells[lost], waves[lost]
+
+
+@lru_cache(maxsize=1024)
+def _private(accesses: tuple[tuple[Pattern, int, bool], ...], row_bytes: int) -> bool:
+    """Whether no cell that one wave writes is touched by another, whatever the data."""
+    unit = min(pattern.unit(offset) for pattern, offset, _ in accesses)
+    ordered = sorted(accesses, key=lambda access: not access[2])
+    cells = [pattern.cells(unit, offset, row_bytes) for pattern, offset, _ in ordered]
+    written = sum(len(part) for part, access in zip(cells, ordered, strict=True) if access[2])
+    every_cell = np.concatenate(cells)
+    waves = np.concatenate([pattern.waves.repeat(pattern.width // unit) for pattern, _, _ in ordered])
+    writers = np.zeros(row_bytes // unit, np.uint32)
+    writers[every_cell[:written]] = waves[:written]
+    return not np.count_nonzero(writers[every_cell] & ~waves)

@@ -1,0 +1,132 @@
+"""Finds registers that are used before the ``s_waitcnt`` that makes their load complete.
+
+The emulator finishes each load at once, so this follows the counters on paper. What is in flight depends
+on the path taken and not on the data, which lets a block be checked once for each state it is entered in.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from gfxemu.arch import Arch
+from gfxemu.errors import Violation
+from gfxemu.instruction import FIRST_AGPR, VGPRS, Instruction, parse_register, strip_modifiers
+from gfxemu.isa import Decoded, decode
+
+Flight = tuple[str, int, frozenset[int], int]
+"""One operation in flight: its unit, its pc, the half-registers it fills, and how many came after it."""
+Pending = frozenset[Flight]
+NOTHING: Pending = frozenset()
+
+_COUNTERS = {"vmem": "vmcnt", "lds": "lgkmcnt", "smem": "lgkmcnt"}
+_WAIT = re.compile(r"(vmcnt|lgkmcnt)\((\d+)\)")
+_FILLS = re.compile(r"load|read|_rtn|permute|swizzle")
+_OLDEST = 64
+
+
+def merge(first: Pending, second: Pending) -> Pending:
+    """The state where two paths meet."""
+    return first if first is second else first | second
+
+
+def lds_writes(pending: Pending) -> set[int]:
+    """The pcs of the LDS writes that are still in flight."""
+    return {pc for unit, pc, filled, _ in pending if unit == "lds" and not filled}
+
+
+def check_waits(pcs: range, block: Sequence[Decoded], pending: Pending, arch: Arch) -> Pending:
+    """Follow one block and return what is in flight after it."""
+    issued = dict.fromkeys(_COUNTERS, 0)
+    # The last field holds the value of `issued` just after the operation, so that ageing is free.
+    flights = [(unit, pc, filled, -age) for unit, pc, filled, age in pending]
+    busy = frozenset[int]().union(*(flight[2] for flight in flights))
+    for pc, item in zip(pcs, block, strict=True):
+        instruction, unit = item.instruction, item.unit
+        if instruction.opcode == "s_waitcnt":
+            limits = _limits(instruction.operands[0])
+            flights = [flight for flight in flights if _outlasts(flight, issued, limits)]
+            busy = frozenset[int]().union(*(flight[2] for flight in flights))
+        elif unit in _COUNTERS or (busy and unit != "sync"):
+            used, filled = _registers(instruction.text, arch.name)
+            if not (busy.isdisjoint(used) and busy.isdisjoint(filled)):
+                _check_use(pc, unit, used, filled, flights)
+            if unit in _COUNTERS and (filled or unit == "lds" or arch.stores_count_as_loads):
+                issued[unit] += 1
+                if filled or unit == "lds":
+                    flights.append((unit, pc, filled, issued[unit]))
+                    busy |= filled
+    youngest: dict[tuple[str, int, frozenset[int]], int] = {}
+    for unit, pc, filled, stamp in flights:
+        age = 0 if unit == "smem" else issued[unit] - stamp
+        youngest[unit, pc, filled] = min(age, youngest.get((unit, pc, filled), _OLDEST))
+    return frozenset((*key, age) for key, age in youngest.items())
+
+
+def _limits(operand: str) -> dict[str, int]:
+    if operand.strip() in ("0", "0x0"):
+        return {"vmcnt": 0, "lgkmcnt": 0}
+    return {counter: int(limit) for counter, limit in _WAIT.findall(operand)}
+
+
+def _outlasts(flight: Flight, issued: dict[str, int], limits: dict[str, int]) -> bool:
+    unit, _, _, stamp = flight
+    limit = limits.get(_COUNTERS[unit])
+    if limit is None:
+        return True
+    # Scalar loads return in any order, so only a wait for all of them proves anything.
+    return limit > 0 if unit == "smem" else issued[unit] - stamp < limit
+
+
+def _check_use(
+    pc: int, unit: str, used: frozenset[int], filled: frozenset[int], flights: list[Flight]
+) -> None:
+    for other, _, awaited, _ in flights:
+        # A second load from the same unit may overwrite the first.
+        clash = awaited & (used if other == unit else used | filled)
+        if clash:
+            raise Violation(
+                "missing-waitcnt",
+                f"{_name(min(clash) // 2)} is used before an s_waitcnt {_COUNTERS[other]} has completed its load",
+                pc=pc,
+            )
+
+
+def _name(number: int) -> str:
+    if number >= VGPRS:
+        return f"s{number - VGPRS}"
+    return f"a{number - FIRST_AGPR}" if number >= FIRST_AGPR else f"v{number}"
+
+
+@lru_cache(maxsize=1 << 16)
+def _registers(text: str, arch: str) -> tuple[frozenset[int], frozenset[int]]:
+    """The half-registers that an instruction uses at once, and those that it fills later."""
+    item = decode(text, arch)
+    instruction = item.instruction
+    operands = instruction.operands
+    if instruction.opcode == "v_dual":
+        operands = tuple(word.rstrip(",") for half in operands for word in half.split()[1:])
+    halves = [_halves(operand) for operand in operands]
+    if item.unit not in _COUNTERS or not _fills(instruction):
+        return frozenset[int]().union(*halves), frozenset()
+    filled = halves[0]
+    if "d16" in instruction.opcode:
+        filled = frozenset(half for half in filled if half % 2 == ("d16_hi" in instruction.opcode))
+    if instruction.opcode.startswith("buffer_atomic"):
+        count = len(filled) // 2 if "cmpswap" in instruction.opcode else len(filled)
+        return frozenset[int]().union(*halves), frozenset(sorted(filled)[:count])
+    return frozenset[int]().union(*halves[1:]), filled
+
+
+def _fills(instruction: Instruction) -> bool:
+    if "_atomic_" in instruction.opcode:
+        return "glc" in instruction.modifiers or "sc0" in instruction.modifiers
+    return _FILLS.search(instruction.opcode) is not None
+
+
+@lru_cache(maxsize=8192)
+def _halves(operand: str) -> frozenset[int]:
+    found = parse_register(strip_modifiers(operand)[0])
+    if found is None:
+        return frozenset()
+    first = 2 * (found.index if found.vector else VGPRS + found.index)
+    return frozenset(range(first, first + 2 * found.count) if found.half is None else [first + found.half])
