@@ -175,7 +175,9 @@ def _show(key: str, value: Any) -> str:
 
 
 def _matches(pattern: str, result_id: str) -> bool:
-    return _compile(pattern).match(result_id) is not None
+    """A pattern may be for the whole id or for the case's name alone."""
+    compiled = _compile(pattern)
+    return bool(compiled.match(result_id) or compiled.match(result_id.split("/", 4)[-1]))
 
 
 @cache

@@ -1,5 +1,21 @@
-"""What was accepted as right and fast enough."""
+"""What was accepted as right and fast enough: finding it, and recording more."""
 
+from gfxgate.baselines.accepting import Accepted, accept, from_runs
+from gfxgate.baselines.loading import load_baselines
 from gfxgate.baselines.records import Acceptance, Baseline, BaselineChange, Baselines, Entry, Place
+from gfxgate.baselines.store import baseline_path, parse_baseline
 
-__all__ = ["Acceptance", "Baseline", "BaselineChange", "Baselines", "Entry", "Place"]
+__all__ = [
+    "Acceptance",
+    "Accepted",
+    "Baseline",
+    "BaselineChange",
+    "Baselines",
+    "Entry",
+    "Place",
+    "accept",
+    "baseline_path",
+    "from_runs",
+    "load_baselines",
+    "parse_baseline",
+]

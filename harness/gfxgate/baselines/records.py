@@ -32,14 +32,14 @@ class Place(NamedTuple):
 class Entry(Record, frozen=True):
     """One case that passed. A perf case has an entry for each compiler that it was accepted with."""
 
-    id: Annotated[str, msgspec.Meta(pattern=r"^([^/]*/){3}(build|numerics|perf)/")]
+    id: Annotated[str, msgspec.Meta(pattern=r"^([^/]*/){4}")]
     compiler: str = ""
     medians: tuple[_Positive, ...] = ()  # microseconds, one for each process
     spread: _Size | None = None  # the usual interquartile range within a process, over its median
     cost: dict[str, _Count] | None = None
     # The best level accepted since the last deliberate slowdown, for each gated metric where that is
     # better than today's. Judging against it keeps small slowdowns from adding up across renewals.
-    anchor: dict[str, _Size] = {}
+    anchor: dict[str, _Size] | None = None
     path: str = ""
     kernels: tuple[Kernel, ...] = ()
     accuracy: Accuracy | None = None
@@ -56,6 +56,14 @@ class Entry(Record, frozen=True):
         if self.medians:
             return {TIME: statistics.median(self.medians)}
         return {name: self.cost[name] for name in GATED_COUNTERS if self.cost and name in self.cost}
+
+    @property
+    def best_levels(self) -> dict[str, float]:
+        return self.levels | (self.anchor or {})
+
+    @property
+    def spills(self) -> int:
+        return count_spills(self.kernels)
 
 
 class Acceptance(Record, frozen=True):
@@ -96,8 +104,12 @@ class BaselineChange(Record, frozen=True):
 class Baselines(Record, frozen=True):
     """All the baselines that a verdict is reached against."""
 
-    places: dict[Place, Baseline] = {}
+    places: dict[Place, Baseline] = msgspec.field(default_factory=dict)
     source: str = ""  # where they were looked for, in words
     folder: Path | None = None  # only if it was named on the command line, for the commands that mend
     changes: tuple[BaselineChange, ...] = ()  # with a base: the change's own entries that count
     notes: tuple[str, ...] = ()
+
+
+def count_spills(kernels: tuple[Kernel, ...]) -> int:
+    return sum(kernel.spills or 0 for kernel in kernels)

@@ -9,6 +9,8 @@ from gfxgate.results import Environment, Record, Result
 FORMAT = "gfxgate-verdict"
 FORMAT_VERSION = 1
 
+GAINS = ("faster", "cheaper")  # the reason codes of rows that beat their baseline
+
 
 class Outcome(StrEnum):
     """Worst first. A whole verdict is one of FAIL, NO_VERDICT and PASS."""

@@ -1,0 +1,230 @@
+"""Recording runs as the baseline. Nothing else writes baseline files."""
+
+import fcntl
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gfxgate.baselines.changes import describe_changes, in_order, threshold_for
+from gfxgate.baselines.merge import Merged, commits, measurement_flaw, merge, summarise
+from gfxgate.baselines.records import (
+    FORMAT,
+    FORMAT_VERSION,
+    Acceptance,
+    Baseline,
+    BaselineChange,
+    Baselines,
+    Entry,
+    Place,
+)
+from gfxgate.baselines.store import baseline_path, format_baseline, read_baselines
+from gfxgate.errors import UsageError
+from gfxgate.files import write_atomically
+from gfxgate.policy import Policy
+from gfxgate.results import Accuracy, Record, Result, Run, Stage, Status
+
+ADVISED_PROCESSES = 5
+_SAME_ACCURACY = 1.25  # the order of atomic adds alone moves an error by less than this factor
+_DEFAULT_POLICY = Policy()
+
+
+class Accepted(Record, frozen=True):
+    files: tuple[Path, ...]  # those that changed
+    changes: tuple[BaselineChange, ...]
+    notes: tuple[str, ...]
+
+
+def from_runs(runs: Sequence[Run]) -> Baselines:
+    """Baselines in memory from whatever passed, for comparing two commits or two environments."""
+    places = {
+        place: replace(_empty(place), entries=tuple(_entries(merged)))
+        for place, merged in merge(runs).items()
+    }
+    return Baselines(places, source="the reference runs")
+
+
+def accept(runs: Sequence[Run], folder: Path, reason: str, policy: Policy = _DEFAULT_POLICY) -> Accepted:
+    """Write what passed into `folder`. Runs of the same cases are repeats of one measurement."""
+    if not reason.strip():
+        raise UsageError("the reason is empty", hint="Say why the baseline changes; reviewers read it.")
+    places = merge(runs)
+    _refuse_unsound(runs, places)
+    today = datetime.now(UTC).date().isoformat()
+    acceptance = Acceptance(uuid.uuid4().hex[:8], today, _storable(reason.strip()), "".join(commits(runs)))
+    with _locked(folder):
+        stored = read_baselines(folder)
+        _refuse_shared_files([*stored, *places])
+        files, changes = [], []
+        for place, merged in places.items():
+            old = stored.get(place, _empty(place))
+            new = _renew(old, merged, acceptance, policy)
+            if new != old:
+                files.append(folder / baseline_path(place))
+                write_atomically(files[-1], format_baseline(new))
+                changes += describe_changes(old, new, policy)
+    notes = [note for place, merged in places.items() for note in _advice(place, merged)]
+    return Accepted(tuple(files), in_order(changes), tuple(notes))
+
+
+def _empty(place: Place) -> Baseline:
+    return Baseline(FORMAT, FORMAT_VERSION, place.target, place.device)
+
+
+def _storable(text: str) -> str:
+    """A shell may hand over bytes that are not UTF-8, which JSON cannot hold."""
+    return text.encode(errors="replace").decode()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Lock the folder itself, so that no lock file lands in the repository."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        handle = os.open(folder, os.O_RDONLY)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write into {folder}: {error.strerror}", hint="Name a folder that you can write to."
+        ) from error
+    try:
+        fcntl.flock(handle, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(handle)
+
+
+def _refuse_unsound(runs: Sequence[Run], places: dict[Place, Merged]) -> None:
+    if problem := next(_problems(runs, places), None):
+        raise UsageError(f"nothing was accepted: {problem[0]}", hint=problem[1])
+
+
+def _problems(runs: Sequence[Run], places: dict[Place, Merged]) -> Iterator[tuple[str, str]]:
+    """Each reason not to trust the runs, with what mends it."""
+    for index, run in enumerate(runs):
+        if run in runs[:index]:
+            yield "the same run was given twice", "Repeats must come from separate processes."
+        if run.pending:
+            yield f"a run stopped before {len(run.pending)} of its cases", "Run it again, to the end."
+    if len(found := commits(runs)) > 1:
+        names = ", ".join(commit[:12] for commit in found)
+        yield f"the runs are of different commits: {names}", "Measure one commit."
+    for place, merged in places.items():
+        if merged.environment.overridden:
+            yield f"{place} ran with {merged.environment.overridden}", "Run it again without that setting."
+        for mixed in merged.mixed_compilers:
+            yield f"{place} was built with both {mixed}", "Accept the runs of each compiler separately."
+        if bad := [f"{key} {flaw}" for key, result in merged.results.items() if (flaw := _flaw(result))]:
+            more = f" (and {len(bad) - 1} more)" if len(bad) > 1 else ""
+            yield bad[0] + more, "Mend that and run again, or leave those cases out with -k."
+        if merged.is_whole and not any(r.status is Status.PASSED for r in merged.results.values()):
+            yield f"no case passed for {place}", "To retire a target, delete its folder of baselines."
+    if not any(_entries(merged) for merged in places.values()):
+        yield "no case that belongs in a baseline passed", "Give the results of a run that checked some."
+
+
+def _flaw(result: Result) -> str:
+    if result.status is Status.DECLINED:
+        return ""
+    if result.status is not Status.PASSED:
+        state = "failed" if result.status is Status.FAILED else "was not checked"
+        return state + (f" ({result.reason})" if result.reason else "")
+    if result.timing and result.timing.disturbed:
+        return f"was timed on a disturbed card ({result.timing.disturbed})"
+    flaw = measurement_flaw(result)
+    return f"cannot be used: {flaw}" if flaw else ""
+
+
+def _refuse_shared_files(places: Sequence[Place]) -> None:
+    owners: dict[str, Place] = {}
+    for place in places:
+        if (owner := owners.setdefault(baseline_path(place), place)) != place:
+            raise UsageError(f"'{owner}' and '{place}' would share the file {baseline_path(place)}")
+
+
+def _entries(merged: Merged) -> list[Entry]:
+    return [
+        _entry(result, merged.compiler(result))
+        for result in merged.results.values()
+        if result.status is Status.PASSED
+        and not measurement_flaw(result)
+        and (result.stage is Stage.PERF or not result.ad_hoc)
+    ]
+
+
+def _entry(result: Result, compiler: str) -> Entry:
+    accuracy = result.accuracy and Accuracy(_round(result.accuracy.worst, 2), _round(result.accuracy.rms, 2))
+    if result.stage is not Stage.PERF:
+        return Entry(result.id, accuracy=accuracy)
+    medians, spread = summarise(result.timing) if result.timing else ((), None)
+    return Entry(
+        result.id,
+        compiler,
+        medians=tuple(_round(median, 6) for median in sorted(medians)),
+        spread=spread and _round(spread, 2),
+        cost=None if medians else dict(sorted((result.cost or {}).items())),
+        path=result.path,
+        kernels=tuple(replace(kernel, digest="") for kernel in result.kernels),
+        accuracy=accuracy,
+        ad_hoc=result.ad_hoc,
+    )
+
+
+def _round(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _renew(old: Baseline, merged: Merged, acceptance: Acceptance, policy: Policy) -> Baseline:
+    fresh = _entries(merged)
+    removed = set()
+    if merged.is_whole:
+        left_out, passed = merged.left_out(), {entry.id for entry in fresh}
+        removed = {
+            entry.id for entry in old.entries if not entry.ad_hoc and entry.impl not in left_out
+        } - passed
+    before = {(entry.id, entry.compiler): entry for entry in old.entries}
+    after = {key: entry for key, entry in before.items() if entry.id not in removed}
+    for entry in fresh:
+        key = (entry.id, entry.compiler)
+        after[key] = _succeed(before.get(key), replace(entry, by=acceptance.id), policy)
+    if after == before:
+        return old
+    log = (*old.log, replace(acceptance, removed=tuple(sorted(removed))))
+    return replace(old, version=FORMAT_VERSION, log=log, entries=tuple(after[key] for key in sorted(after)))
+
+
+def _succeed(old: Entry | None, new: Entry, policy: Policy) -> Entry:
+    """The entry that follows `old`: itself if nothing changed, so that its line stays out of the diff."""
+    if old is None:
+        return new
+    allowed, best = 1 + threshold_for(policy, new), old.best_levels
+    anchor = {
+        metric: best[metric]
+        for metric, level in new.levels.items()
+        if metric in best and best[metric] < level <= best[metric] * allowed
+    }
+    new = replace(new, anchor=anchor or None, ad_hoc=new.ad_hoc and old.ad_hoc)
+    accuracy = old.accuracy if _same_accuracy(old.accuracy, new.accuracy) else new.accuracy
+    return old if replace(new, by=old.by, accuracy=accuracy) == old else new
+
+
+def _same_accuracy(old: Accuracy | None, new: Accuracy | None) -> bool:
+    if old is None or new is None:
+        return old is new
+    return max(old.rms, new.rms) <= min(old.rms, new.rms) * _SAME_ACCURACY
+
+
+def _advice(place: Place, merged: Merged) -> Iterator[str]:
+    counts = [len(result.timing.processes) for result in merged.results.values() if result.timing]
+    if counts and min(counts) < ADVISED_PROCESSES:
+        yield (
+            f"{place}: some timings come from {min(counts)} process{'es' * (min(counts) > 1)}. With "
+            f"{ADVISED_PROCESSES} or more, given to one accept, the gate can fail smaller slowdowns."
+        )
+    if not merged.is_whole:
+        yield f"{place}: this was a part of a run, so the other cases were kept as they were."
+    for impl, why in merged.left_out().items():
+        yield f"{place}: {impl} was left out ({why}), so its entries were kept as they were."

@@ -1,0 +1,60 @@
+"""How a newer baseline differs from an older one, in the words that a reviewer reads."""
+
+from collections.abc import Iterable
+
+from gfxgate.baselines.records import TIME, Baseline, BaselineChange, Entry
+from gfxgate.policy import Policy
+
+KINDS = ("slower", "removed", "faster", "new", "updated")  # in the order of a reviewer's interest
+
+
+def describe_changes(old: Baseline, new: Baseline, policy: Policy) -> list[BaselineChange]:
+    reasons = {acceptance.id: acceptance.reason for acceptance in new.log}
+    before = {(entry.id, entry.compiler): entry for entry in old.entries}
+    with_any_compiler = {entry.id: entry for entry in old.entries}
+    changes = []
+    for entry in new.entries:
+        previous = before.get((entry.id, entry.compiler)) or with_any_compiler.get(entry.id)
+        if previous != entry:
+            kind, detail = ("new", "") if previous is None else _compare(previous, entry, policy)
+            changes.append(BaselineChange(kind, entry.id, new.device, reasons.get(entry.by, ""), detail))
+    removals = {case: acceptance.reason for acceptance in new.log for case in acceptance.removed}
+    for case in with_any_compiler.keys() - {entry.id for entry in new.entries}:
+        changes.append(BaselineChange("removed", case, new.device, removals.get(case, "")))
+    return changes
+
+
+def in_order(changes: Iterable[BaselineChange]) -> tuple[BaselineChange, ...]:
+    return tuple(sorted(changes, key=lambda change: (KINDS.index(change.kind), change.id, change.device)))
+
+
+def threshold_for(policy: Policy, entry: Entry) -> float:
+    return policy.threshold(entry.id, "time" if entry.medians else "cost")
+
+
+def describe_step(metric: str, before: float, after: float) -> str:
+    """Such as "time 12.5 -> 13 us, +4.0%"."""
+    old, new = (f"{level:,.0f}" if level >= 1000 else f"{level:.4g}" for level in (before, after))
+    share = f", {after / before - 1:+z.1%}" if before else ""
+    return f"{metric} {old} -> {new}{' us' if metric == TIME else ''}{share}"
+
+
+def _compare(old: Entry, new: Entry, policy: Policy) -> tuple[str, str]:
+    allowed = 1 + threshold_for(policy, new)
+    kinds, details = {"updated"}, []
+    if old.compiler != new.compiler:
+        details.append(f"{old.compiler} -> {new.compiler}")
+    for metric, after in new.levels.items():
+        before, best = old.levels.get(metric, after), old.best_levels.get(metric, after)
+        if after > best * allowed:
+            kinds.add("slower")
+            details.append(
+                describe_step(metric, best, after) + (" over several renewals" if best < before else "")
+            )
+        elif after != before:
+            kinds.add("faster" if after * allowed < before else "updated")
+            details.append(describe_step(metric, before, after))
+    if new.spills != old.spills:
+        kinds.add("slower" if new.spills > old.spills and new.cost else "updated")
+        details.append(f"spills {old.spills} -> {new.spills}")
+    return min(kinds, key=KINDS.index), "; ".join(details)

@@ -1,0 +1,88 @@
+"""Finding the baselines that apply: a folder's, the wheel's, or those of a base commit."""
+
+import importlib.util
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gfxgate import git
+from gfxgate.baselines.changes import describe_changes, in_order
+from gfxgate.baselines.records import Baseline, Baselines, Place
+from gfxgate.baselines.store import parse_files, read_baselines
+from gfxgate.errors import UsageError
+from gfxgate.policy import Policy
+
+
+def load_baselines(folder: Path | None, root: Path, policy: Policy, base: str | None = None) -> Baselines:
+    """Those in `folder`; by default the project's, or the built-in kernels' own if it has none.
+
+    With `base` they come from that commit, plus what the working tree has accepted since.
+    """
+    location = root / policy.baselines if folder is None else Path(folder)
+    own = Baselines(read_baselines(location), _shorten(location), folder)
+    baselines = own if base is None else _onto_base(own, _read_at(base, root, location), base, policy)
+    if baselines.places or folder is not None or location.exists() or not policy.builtin:
+        return baselines
+    shipped = _shipped()
+    return (
+        baselines if shipped is None else Baselines(read_baselines(shipped), "the copy shipped with gfxgate")
+    )
+
+
+def _shipped() -> Path | None:
+    """In the wheel, or at the root of the checkout under an editable install."""
+    spec = importlib.util.find_spec("gfxsuites")
+    if spec is None or spec.origin is None:
+        return None
+    package = Path(spec.origin).parent
+    candidates = [package / "baselines"]
+    if package.parent.name == "suites":
+        candidates.append(package.parent.parent / "baselines")
+    return next((candidate for candidate in candidates if candidate.is_dir()), None)
+
+
+def _shorten(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if Path.cwd() in path.parents else path)
+
+
+def _read_at(base: str, root: Path, location: Path) -> dict[Place, Baseline]:
+    commit = git.resolve(root, base)
+    top = git.toplevel(root) or root
+    # Links in the working tree are not followed: they could lead away from the base's folder.
+    inside = [path for path in (Path(os.path.abspath(location)), location.resolve()) if top in path.parents]
+    if not inside:
+        raise UsageError(
+            f"{location} is outside the repository, so {base} has no version of it",
+            hint="Leave out --base, or name a folder that is under version control.",
+        )
+    name = inside[0].relative_to(top).as_posix()
+    files = {path.removeprefix(f"{name}/"): data for path, data in git.read_folder(top, commit, name).items()}
+    return parse_files(files, f"{base}:{name}")
+
+
+def _onto_base(own: Baselines, at_base: dict[Place, Baseline], base: str, policy: Policy) -> Baselines:
+    places, changes, notes = dict(at_base), [], []
+    for place, proposed in own.places.items():
+        agreed = at_base.get(place, replace(proposed, log=(), entries=()))
+        places[place] = _apply_acceptances(agreed, proposed)
+        changes += describe_changes(agreed, places[place], policy)
+    for place, baseline in places.items():
+        proposed_entries = own.places[place].entries if place in own.places else ()
+        if ignored := len(describe_changes(baseline, replace(baseline, entries=proposed_entries), policy)):
+            notes.append(
+                f"{place}: {ignored} of the working tree's baseline entries differ from {base} with no newly "
+                "recorded reason (edited by hand, or the branch is behind), and were ignored."
+            )
+    places = {place: baseline for place, baseline in places.items() if baseline.log or baseline.entries}
+    return Baselines(places, f"{own.source} at {base}", own.folder, in_order(changes), tuple(notes))
+
+
+def _apply_acceptances(agreed: Baseline, proposed: Baseline) -> Baseline:
+    """`agreed`, plus whatever was written or removed by an acceptance that it does not know."""
+    known = {acceptance.id for acceptance in agreed.log}
+    fresh = {item.id: item for item in proposed.log if item.id not in known and item.reason.strip()}
+    removed = {case for acceptance in fresh.values() for case in acceptance.removed}
+    entries = {(entry.id, entry.compiler): entry for entry in agreed.entries if entry.id not in removed}
+    entries |= {(entry.id, entry.compiler): entry for entry in proposed.entries if entry.by in fresh}
+    return replace(agreed, log=(*agreed.log, *fresh.values()), entries=tuple(entries.values()))

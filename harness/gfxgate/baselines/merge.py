@@ -1,0 +1,139 @@
+"""Joining shards, targets and repeats into one set of results for each place."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from msgspec.structs import replace
+
+from gfxgate.baselines.records import GATED_COUNTERS, Place, count_spills
+from gfxgate.results import Environment, Evidence, Result, Run, Stage, Status, Timing
+
+_WORST_FIRST = (Status.FAILED, Status.UNCHECKED, Status.DECLINED, Status.PASSED)
+_LEAST_FOR_QUARTILES = 3
+
+
+@dataclass
+class Merged:
+    """All that the runs say about one place."""
+
+    environment: Environment
+    results: dict[str, Result] = field(default_factory=dict)
+    shards: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))  # of unfiltered runs
+    selections: set[str] = field(default_factory=set)
+    compilers: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every case was asked for, so that one that is absent has been dropped."""
+        return any(len(seen) == count for count, seen in self.shards.items())
+
+    @property
+    def is_imported(self) -> bool:
+        return any(result.evidence is Evidence.IMPORTED for result in islice(self.results.values(), 1))
+
+    @property
+    def mixed_compilers(self) -> list[str]:
+        return [" and ".join(sorted(used)) for used in self.compilers.values() if len(used) > 1]
+
+    def left_out(self) -> dict[str, str]:
+        """The implementations that were left out of every run, with the reason."""
+        ran = {result.impl for result in self.results.values()} if self.environment.left_out else ()
+        return {impl: why for impl, why in self.environment.left_out.items() if impl not in ran}
+
+    def compiler(self, result: Result) -> str:
+        return self.environment.compilers.get(result.impl, "")
+
+
+def merge(runs: Iterable[Run]) -> dict[Place, Merged]:
+    places: dict[Place, Merged] = {}
+    for run in runs:
+        by_target = {}
+        is_ad_hoc = all_ad_hoc([run])
+        for environment in run.environments:
+            merged = places.setdefault(Place(environment.target, environment.device), Merged(environment))
+            _add_environment(merged, environment)
+            if run.selection:
+                merged.selections.add(run.selection)
+            elif not is_ad_hoc:
+                merged.shards[run.shard[1]].add(run.shard[0])
+            by_target[environment.target] = merged.results
+        for result in run.results:
+            results, key = by_target[result.target], result.id
+            results[key] = _join(results[key], result) if key in results else result
+    return dict(sorted(places.items()))
+
+
+def all_ad_hoc(runs: Sequence[Run]) -> bool:
+    """Whether the runs only try something out, and so answer to no roster."""
+    return any(run.results for run in runs) and all(r.ad_hoc for run in runs for r in run.results)
+
+
+def commits(runs: Iterable[Run]) -> list[str]:
+    return sorted({run.commit for run in runs if run.commit})
+
+
+def measurement_flaw(result: Result) -> str:
+    """Why the measurement of a perf result that passed cannot be used, if it cannot."""
+    if result.stage is not Stage.PERF:
+        return ""
+    if result.timing is not None:
+        processes = result.timing.processes
+        if not processes or not all(processes):
+            return "its timing has no samples"
+        if not all(min(samples) > 0 and math.isfinite(sum(samples)) for samples in processes):
+            return "its times include zero, a negative number, infinity or NaN"
+        return ""
+    if not result.cost:
+        return "it has neither a timing nor a cost"
+    if not result.cost.keys() & GATED_COUNTERS or min(result.cost.values()) < 0:
+        return "its cost counters are missing or negative"
+    return ""
+
+
+def summarise(timing: Timing) -> tuple[tuple[float, ...], float | None]:
+    """The median of each process, and the usual interquartile range over the median, if it is known."""
+    medians, spreads = [], []
+    for samples in timing.processes:
+        if len(samples) < _LEAST_FOR_QUARTILES:
+            medians.append(statistics.median(samples))
+            continue
+        low, median, high = statistics.quantiles(samples, method="inclusive")
+        medians.append(median)
+        spreads.append((high - low) / median)
+    return tuple(medians), statistics.median(spreads) if spreads else None
+
+
+def _add_environment(merged: Merged, new: Environment) -> None:
+    old = merged.environment
+    merged.environment = replace(
+        old,
+        compilers=old.compilers | new.compilers,
+        left_out=old.left_out | new.left_out,
+        overridden=old.overridden or new.overridden,
+    )
+    for impl, compiler in new.compilers.items():
+        merged.compilers[impl].add(compiler)
+
+
+def _join(first: Result, second: Result) -> Result:
+    """Two results for one id: the worse one, with the processes of both. A copy adds no evidence."""
+    if first.status is not second.status:
+        return min(first, second, key=lambda result: _WORST_FIRST.index(result.status))
+    ad_hoc = first.ad_hoc and second.ad_hoc
+    if first.timing is None or second.timing is None:
+        return replace(max(first, second, key=_badness), ad_hoc=ad_hoc)
+    timing = replace(
+        first.timing,
+        processes=tuple(dict.fromkeys(first.timing.processes + second.timing.processes)),
+        disturbed=first.timing.disturbed or second.timing.disturbed,
+    )
+    return replace(first, timing=timing, ad_hoc=ad_hoc)
+
+
+def _badness(result: Result) -> tuple[int, ...]:
+    counters = [(result.cost or {}).get(name, 0) for name in GATED_COUNTERS]
+    return bool(measurement_flaw(result)), *counters, count_spills(result.kernels)

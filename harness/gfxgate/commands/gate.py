@@ -1,0 +1,77 @@
+"""`gfxgate gate`: the verdict from result files."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gfxgate.errors import UsageError
+
+
+def register(app: typer.Typer) -> None:
+    app.command("gate")(gate)
+
+
+def gate(
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="FILE...",
+            help="gfxgate's results.json, pytest-benchmark or Google Benchmark JSON, or JUnit XML.",
+        ),
+    ],
+    baselines: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The baselines, in place of the project's.")
+    ] = None,
+    expect: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="T,T",
+            help="Targets that must have results, in place of the policy's. gfx942:hardware demands a card.",
+        ),
+    ] = None,
+    base: Annotated[
+        str | None, typer.Option(metavar="REF", help="Take the baselines and the policy from this commit.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, typer.Option(metavar="IMPL", help="An implementation that may not be left out.")
+    ] = None,
+    across_compilers: Annotated[
+        bool, typer.Option("--across-compilers", help="Use another compiler's baseline if this has none.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write junit.xml, summary.md and verdict.json here.")
+    ] = None,
+    github: Annotated[
+        bool, typer.Option("--github", help="Write a GitHub Actions step summary and annotations.")
+    ] = False,
+) -> None:
+    """Give one verdict on the result files of all targets and shards.
+
+    Exit codes: 0 pass, 1 fail, 2 bad usage or unreadable input, 3 no verdict.
+    """
+    from gfxgate.gating import judge_files
+    from gfxgate.reports import print_verdict, publish_to_github, write_reports
+
+    verdict = judge_files(
+        files,
+        baselines=baselines,
+        expect=_names("--expect", expect),
+        base=base,
+        require=_names("--require", require),
+        across_compilers=across_compilers,
+    )
+    if github:
+        publish_to_github(verdict)
+    print_verdict(verdict)
+    if out is not None:
+        write_reports(verdict, out)
+    raise typer.Exit(verdict.exit_code)
+
+
+def _names(option: str, values: list[str] | None) -> list[str]:
+    """An empty list is refused: it is an unset variable in a workflow, and would switch the check off."""
+    names = [name for value in values or () for name in value.replace(",", " ").split()]
+    if values and not names:
+        raise UsageError(f"{option} is empty", hint="Name at least one, or leave the option out.")
+    return names

@@ -1,0 +1,93 @@
+"""Summing rows up as reasons, with what mends each, and the notes that go with a verdict."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+
+from gfxgate.baselines.merge import Merged
+from gfxgate.baselines.records import Baselines, Place
+from gfxgate.gating.verdict import GAINS, Outcome, Reason, Row
+from gfxgate.policy import Policy
+
+_ON_PURPOSE = "If that is intended: {accept}"
+_NEEDED = "Record one: {accept}"
+# For each code: what is wrong with the cases, and what mends it.
+_EXPLANATIONS = {
+    "slower": ("slower than the baseline", _ON_PURPOSE),
+    "costlier": ("costlier than the baseline", _ON_PURPOSE),
+    "new-spills": ("with new register spills", _ON_PURPOSE),
+    "drift": ("where small slowdowns have added up", _ON_PURPOSE),
+    "dropped": ("dropped or renamed", _ON_PURPOSE),
+    "newly-declined": ("newly declined", _ON_PURPOSE),
+    "no-baseline": ("without a baseline", _NEEDED),
+    "other-device": ("with a baseline from another model of card only", _NEEDED),
+    "other-compiler": (
+        "with a baseline from another compiler only",
+        "Judge against it with --across-compilers, or record one: {accept}",
+    ),
+    "too-noisy": (
+        "too noisy to tell",
+        "Give the results of more processes, to the gate and to `baseline accept`, or use a quieter timer.",
+    ),
+    "disturbed": ("timed on a disturbed card", "Time them again when the card is idle and cool."),
+    "bad-measurement": ("with a measurement that cannot be used", "Measure them again."),
+    "numerics-failed": ("measured although their numbers were wrong", ""),
+}
+_FILES_NAMED = 6
+
+
+def accept_command(sources: Sequence[str], baselines: Baselines) -> str:
+    files = shlex.join(sources) if 0 < len(sources) <= _FILES_NAMED else "FILE..."
+    folder = f" --baselines {shlex.quote(str(baselines.folder))}" if baselines.folder else ""
+    return f'gfxgate baseline accept {files}{folder} --reason "..."'
+
+
+def row_reasons(rows: Sequence[Row], accept: str) -> Iterator[Reason]:
+    groups = defaultdict(list)
+    for row in rows:
+        if row.outcome.blocks:
+            groups[row.outcome, row.reason].append(row)
+    for (outcome, code), group in groups.items():
+        fallback = f"{'failed' if outcome is Outcome.FAIL else 'not checked'} ({code})"
+        words, hint = _EXPLANATIONS.get(code, (fallback, ""))
+        cases = "1 case" if len(group) == 1 else f"{len(group):,} cases"
+        message = f"{cases} {words}{':' if len(group) == 1 else ', such as'} {group[0].id}"
+        yield Reason(outcome, code, message, hint.format(accept=accept), len(group))
+
+
+def place_notes(places: Mapping[Place, Merged]) -> Iterator[str]:
+    left_out = defaultdict(list)
+    for place, merged in places.items():
+        for impl, why in merged.left_out().items():
+            left_out[impl, why].append(str(place))
+        if merged.environment.overridden:
+            yield f"{place} ran with {merged.environment.overridden}, so it is not hardware evidence."
+    for (impl, why), where in left_out.items():
+        yield f"{impl} was left out for {', '.join(where)}, and is not checked: {why}"
+
+
+def row_notes(rows: Sequence[Row], places: Mapping[Place, Merged], accept: str) -> Iterator[str]:
+    if any(row.reason in GAINS for row in rows):
+        yield f"Renew the baseline to protect the gains: {accept}"
+    compared = [(row, row.result, row.baseline) for row in rows if row.change and row.result and row.baseline]
+    if any(len(entry.medians) == 1 for _, _, entry in compared):
+        yield (
+            "Some baseline timings come from one process, so their noise is a cautious guess. "
+            "Accept five or more result files at once for a sharper verdict."
+        )
+    for why in sorted({result.timing.disturbed for _, result, _ in compared if result.timing} - {""}):
+        yield f"The card was disturbed while timing: {why}"
+    compilers = {
+        (entry.compiler, places[Place(row.target, row.device)].compiler(result))
+        for row, result, entry in compared
+    }
+    for old, new in sorted(compilers):
+        if old != new:
+            yield f"Judged across compilers: {new} against baselines of {old}."
+
+
+def waiver_notes(policy: Policy, today: date) -> Iterator[str]:
+    for waiver in policy.waivers:
+        if waiver.expires < today:
+            yield f"The waiver for {waiver.match} expired on {waiver.expires}: {waiver.reason}"

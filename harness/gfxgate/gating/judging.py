@@ -1,0 +1,125 @@
+"""The gate itself."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime
+
+from msgspec.structs import replace
+
+from gfxgate.baselines.merge import Merged, all_ad_hoc, commits, merge
+from gfxgate.baselines.records import TIME, Baselines, Place
+from gfxgate.gating import coverage, explaining
+from gfxgate.gating.rows import PlaceJudge
+from gfxgate.gating.verdict import Outcome, Reason, Row, Verdict
+from gfxgate.policy import Policy
+from gfxgate.results import Evidence, Run
+
+
+def gate(
+    runs: Sequence[Run],
+    baselines: Baselines,
+    policy: Policy,
+    *,
+    expect: Sequence[str] = (),
+    partial: bool = False,
+    across_compilers: bool = False,
+    require: Sequence[str] = (),
+    today: date | None = None,
+    policy_changes: Sequence[str] = (),
+    sources: Sequence[str] = (),
+) -> Verdict:
+    """The verdict on `runs`. It reads no file, and no clock if `today` is given.
+
+    `expect` replaces the policy's targets, and `require` adds to its implementations. `partial` is for a
+    live run of some cases: only the results that are there are judged. `sources` names the result files
+    in the command that mends a baseline.
+    """
+    today = today or datetime.now(UTC).date()
+    places = merge(runs)
+    ad_hoc = all_ad_hoc(runs)
+    accept = explaining.accept_command(sources, baselines)
+
+    rows = list(_rows(runs, places, baselines, policy, partial, across_compilers))
+    rows = [_waive(row, policy, today) for row in _let_timings_outrank_cost(rows)]
+    rows.sort(key=lambda row: (row.id, row.device))
+
+    reasons = list(coverage.unsound_runs(runs, places))
+    if not partial:
+        reasons += coverage.missing_targets(places, coverage.expectations(expect, policy), ad_hoc)
+        reasons += coverage.missing_parts(places, ad_hoc)
+    reasons += coverage.missing_implementations(places, {*require, *policy.require})
+    reasons += coverage.missing_baselines(places, baselines, partial, f"Record one: {accept}")
+    reasons += explaining.row_reasons(rows, accept)
+    if not reasons and not any(row.outcome is Outcome.PASS for row in rows):
+        message = "every case was declined, skipped or waived" if rows else "there are no results"
+        reasons.append(Reason(Outcome.NO_VERDICT, "no-tests", message))
+    reasons.sort(key=lambda reason: reason.outcome is not Outcome.FAIL)
+
+    notes = (
+        *(note for run in runs for note in run.notes),
+        *baselines.notes,
+        *explaining.place_notes(places),
+        *explaining.row_notes(rows, places, accept),
+        *explaining.waiver_notes(policy, today),
+    )
+    return Verdict(
+        outcome=reasons[0].outcome if reasons else Outcome.PASS,
+        reasons=tuple(dict.fromkeys(reasons)),
+        rows=tuple(rows),
+        suspects=tuple(dict.fromkeys(row.id for row in rows if row.outcome.blocks and _is_timing(row))),
+        notes=tuple(dict.fromkeys(notes)),
+        accepted=baselines.changes,
+        policy_changes=tuple(policy_changes),
+        environments=tuple(merged.environment for merged in places.values()),
+        commit=" ".join(commits(runs)),
+    )
+
+
+def _rows(
+    runs: Sequence[Run],
+    places: dict[Place, Merged],
+    baselines: Baselines,
+    policy: Policy,
+    partial: bool,
+    across_compilers: bool,
+) -> Iterator[Row]:
+    timings = sum(
+        result.timing is not None for merged in places.values() for result in merged.results.values()
+    )
+    pending = {key for run in runs for key in run.pending}
+    for place, merged in places.items():
+        judge = PlaceJudge(place, merged, baselines, policy, across_compilers)
+        yield from judge.result_rows(timings)
+        if merged.is_whole and not partial:
+            yield from judge.dropped_rows(pending)
+
+
+def _is_timing(row: Row) -> bool:
+    return row.change is not None and row.change.metric == TIME
+
+
+def _let_timings_outrank_cost(rows: list[Row]) -> Iterator[Row]:
+    """Cost stands in for time. Where the card itself has cleared a kernel's every timing, it only informs.
+
+    Cost and timing cases differ in size, so they are matched by family, implementation and target.
+    """
+    timed: dict[tuple[str, str, str], bool] = {}
+    for row in rows:
+        result = row.result
+        if result and result.timing and result.evidence is Evidence.HARDWARE and not result.ad_hoc:
+            kernel = (row.family, row.impl, row.target)
+            timed[kernel] = timed.get(kernel, True) and row.outcome is Outcome.PASS
+    for row in rows:
+        is_cost_failure = row.outcome is Outcome.FAIL and row.change is not None and not _is_timing(row)
+        if is_cost_failure and timed.get((row.family, row.impl, row.target)):
+            message = f"{row.message}; but timings on the card show no slowdown"
+            yield replace(row, outcome=Outcome.PASS, reason="outranked", message=message)
+        else:
+            yield row
+
+
+def _waive(row: Row, policy: Policy, today: date) -> Row:
+    for waiver in policy.waivers if row.outcome.blocks else ():
+        if today <= waiver.expires and waiver.applies_to(row.id, row.reason):
+            message = f"waived until {waiver.expires} ({waiver.reason}): {row.message}"
+            return replace(row, outcome=Outcome.WAIVED, message=message)
+    return row

@@ -1,0 +1,167 @@
+"""A row for each result of one place, and for each case of its roster that has no result."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gfxgate.baselines.merge import Merged, measurement_flaw, summarise
+from gfxgate.baselines.records import Baseline, Baselines, Entry, Place
+from gfxgate.gating.details import accuracy_fall, differences
+from gfxgate.gating.noise import Sample, estimate_noise
+from gfxgate.gating.speed import Finding, describe, judge_cost, judge_timing
+from gfxgate.gating.verdict import Outcome, Row
+from gfxgate.policy import Policy
+from gfxgate.results import Result, Stage, Status, result_id
+
+_PASSED = Finding(Outcome.PASS)
+
+
+class PlaceJudge:
+    """Holds one place's results beside its baseline."""
+
+    def __init__(
+        self, place: Place, merged: Merged, baselines: Baselines, policy: Policy, across_compilers: bool
+    ) -> None:
+        self._place = place
+        self._merged = merged
+        self._baselines = baselines
+        self._policy = policy
+        self._across_compilers = across_compilers
+        self._entries = _entries_by_id(baselines.places.get(place))
+
+    def result_rows(self, comparisons: int) -> Iterator[Row]:
+        """`comparisons` is the number of timings in the whole run, over which false alarms are held."""
+        timed = []
+        for key, result in self._merged.results.items():
+            entry = self._entry_for(key, result)
+            if finding := self._unless_timed(result, entry):
+                yield self._row(key, result, entry, finding)
+            elif entry and result.timing:
+                timed.append((key, result, entry, Sample(*summarise(result.timing))))
+        pairs = [(Sample(entry.medians, entry.spread), sample) for _, _, entry, sample in timed]
+        noises = estimate_noise(pairs, comparisons) if pairs else []
+        for (key, result, entry, sample), noise in zip(timed, noises, strict=True):
+            threshold = self._policy.threshold(key, "time")
+            finding = judge_timing(entry, sample, noise, threshold, self._policy.noise_limit)
+            yield self._row(key, result, entry, _excuse_disturbance(result, finding))
+
+    def dropped_rows(self, pending: set[str]) -> Iterator[Row]:
+        left_out = self._merged.left_out()
+        message = "it passed in the baseline and has no result now"
+        for key in self._entries.keys() - self._merged.results.keys() - pending:
+            entry = self._entries[key][-1]
+            if self._on_roster(key) and entry.impl not in left_out:
+                family, impl, target, stage, case = key.split("/", 4)
+                outcome, device = Outcome.NO_VERDICT, self._place.device
+                yield Row(
+                    key,
+                    family,
+                    impl,
+                    target,
+                    stage,
+                    case,
+                    outcome,
+                    device,
+                    "dropped",
+                    message,
+                    baseline=entry,
+                )
+
+    def _on_roster(self, key: str) -> bool:
+        return any(not entry.ad_hoc for entry in self._entries.get(key, ()))
+
+    def _entry_for(self, key: str, result: Result) -> Entry | None:
+        entries = self._entries.get(key)
+        if not entries:
+            return None
+        if result.stage is not Stage.PERF or result.status is not Status.PASSED:
+            return entries[-1]
+        alike = [entry for entry in entries if entry.levels and bool(entry.medians) == bool(result.timing)]
+        same = [entry for entry in alike if entry.compiler == self._merged.compiler(result)]
+        usable = same or (alike if self._across_compilers else [])
+        return usable[-1] if usable else None
+
+    def _unless_timed(self, result: Result, entry: Entry | None) -> Finding | None:
+        """The finding for any result but a timing with a baseline, which is judged among the others."""
+        if result.status is not Status.PASSED:
+            return self._not_passed(result)
+        if result.stage is not Stage.PERF:
+            return _PASSED
+        if flaw := measurement_flaw(result):
+            return Finding(Outcome.NO_VERDICT, "bad-measurement", flaw)
+        if self._numerics_failed(result):
+            return Finding(Outcome.NO_VERDICT, "numerics-failed", "the same case gave wrong numbers")
+        if entry is None:
+            return _PASSED if result.ad_hoc else self._no_baseline(result)
+        if result.timing is None:
+            return judge_cost(result, entry, self._policy.threshold(entry.id, "cost"))
+        return None
+
+    def _not_passed(self, result: Result) -> Finding:
+        if result.status is Status.FAILED:
+            return Finding(Outcome.FAIL, result.reason or "failed", result.message)
+        if result.status is Status.UNCHECKED:
+            return Finding(Outcome.NO_VERDICT, result.reason or "unchecked", result.message)
+        if self._on_roster(result.id) and not result.ad_hoc:
+            message = f"it passed in the baseline and is declined now: {result.message or 'no reason given'}"
+            return Finding(Outcome.NO_VERDICT, "newly-declined", message)
+        return Finding(Outcome.SKIPPED, result.reason or "declined", result.message)
+
+    def _numerics_failed(self, result: Result) -> bool:
+        key = result_id(result.family, result.impl, result.target, Stage.NUMERICS, result.case)
+        twin = self._merged.results.get(key)
+        return twin is not None and twin.status is Status.FAILED
+
+    def _no_baseline(self, result: Result) -> Finding:
+        ours = self._merged.compiler(result)
+        if others := {entry.compiler for entry in self._entries.get(result.id, ())} - {ours}:
+            message = f"it was built with {ours or 'an unnamed compiler'}, its baseline with "
+            return Finding(Outcome.NO_VERDICT, "other-compiler", message + " and ".join(sorted(others)))
+        models = [place.device for place in self._baselines.places if place.target == self._place.target]
+        if self._place.device and self._place.device not in models and any(models):
+            message = f"it ran on {self._place.device}, its baseline on {' and '.join(filter(None, models))}"
+            return Finding(Outcome.NO_VERDICT, "other-device", message)
+        return Finding(Outcome.NO_VERDICT, "no-baseline", f"it has no baseline in {self._baselines.source}")
+
+    def _row(self, key: str, result: Result, entry: Entry | None, finding: Finding) -> Row:
+        outcome, reason, message, change = finding
+        details: tuple[str, ...] = ()
+        if entry is not None and result.status is Status.PASSED:
+            if result.stage is Stage.PERF:
+                details = tuple(differences(result, entry))
+            if fall := accuracy_fall(result, entry):
+                details = (*details, fall) if reason else details
+                reason, message = reason or "less-accurate", message or fall
+        return Row(
+            key,
+            result.family,
+            result.impl,
+            result.target,
+            result.stage.value,
+            result.case,
+            outcome,
+            self._place.device,
+            reason,
+            message,
+            change,
+            details,
+            result,
+            entry,
+        )
+
+
+def _entries_by_id(baseline: Baseline | None) -> dict[str, list[Entry]]:
+    """Each case's entries, the most recently accepted last."""
+    entries = defaultdict(list)
+    if baseline is not None:
+        age = {acceptance.id: index for index, acceptance in enumerate(baseline.log)}
+        for entry in sorted(baseline.entries, key=lambda entry: age.get(entry.by, -1)):
+            entries[entry.id].append(entry)
+    return dict(entries)
+
+
+def _excuse_disturbance(result: Result, finding: Finding) -> Finding:
+    """A throttled or shared card only makes code look slower: it can clear a change, not convict one."""
+    if result.timing and result.timing.disturbed and finding.outcome.blocks and finding.change:
+        message = f"{describe(finding.change)}, on a disturbed card: {result.timing.disturbed}"
+        return Finding(Outcome.NO_VERDICT, "disturbed", message, finding.change)
+    return finding

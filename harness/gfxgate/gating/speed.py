@@ -1,0 +1,91 @@
+"""Judging a cost or a timing against its baseline entry."""
+
+import math
+import statistics
+from typing import NamedTuple
+
+from gfxgate.baselines.changes import describe_step
+from gfxgate.baselines.records import TIME, Entry, count_spills
+from gfxgate.gating.noise import Noise, Sample
+from gfxgate.gating.verdict import Change, Outcome
+from gfxgate.results import Result
+
+_ROUNDING = 1e-9  # so that a change of exactly the threshold passes
+_LARGEST_LOG = 50.0  # keeps absurd inputs from overflowing
+
+
+class Finding(NamedTuple):
+    outcome: Outcome
+    reason: str = ""
+    message: str = ""
+    change: Change | None = None
+
+
+def judge_cost(result: Result, entry: Entry, threshold: float) -> Finding:
+    """Counters are exact, so any growth past the threshold fails."""
+    cost = result.cost or {}
+    if lost := [name for name, level in entry.levels.items() if level and not cost.get(name)]:
+        message = f"no {' or '.join(lost)} were counted, where the baseline has some"
+        return Finding(Outcome.NO_VERDICT, "bad-measurement", message)
+
+    def changes(levels: dict[str, float]) -> list[Change]:
+        found = [_exact(name, level, cost.get(name, 0), threshold) for name, level in levels.items()]
+        return sorted(found, key=lambda change: -change.amount)
+
+    recent = changes(entry.levels)
+    for reason, found in (("costlier", recent), ("drift", changes(entry.best_levels))):
+        if over := [change for change in found if change.amount > threshold + _ROUNDING]:
+            return Finding(Outcome.FAIL, reason, _too_much(over, reason), over[0])
+    largest = max(recent, key=lambda change: abs(change.amount))
+    if (spills := count_spills(result.kernels)) > entry.spills:
+        return Finding(Outcome.FAIL, "new-spills", f"register spills {entry.spills} -> {spills}", largest)
+    if largest.amount < -threshold:
+        return Finding(Outcome.PASS, "cheaper", describe(largest), largest)
+    return Finding(Outcome.PASS, change=largest)
+
+
+def judge_timing(
+    entry: Entry, candidate: Sample, noise: Noise, threshold: float, noise_limit: float
+) -> Finding:
+    """Fail what is past both the threshold and the noise; pass what is within the threshold and clear."""
+    after = statistics.median(candidate.medians)
+    recent, overall = (
+        _noisy(levels[TIME], after, noise, threshold) for levels in (entry.levels, entry.best_levels)
+    )
+    for reason, change in (("slower", recent), ("drift", overall)):
+        if change.amount > change.detectable + _ROUNDING:
+            return Finding(Outcome.FAIL, reason, _too_much([change], reason), change)
+    if recent.amount > threshold + _ROUNDING or recent.high > threshold + noise_limit:
+        message = (
+            f"{describe(recent)}: with {len(entry.medians)} baseline and {len(candidate.medians)} candidate "
+            f"processes, noise could explain up to {recent.detectable:+.1%}"
+        )
+        return Finding(Outcome.NO_VERDICT, "too-noisy", message, recent)
+    if after * (1 + recent.detectable) < recent.before:
+        return Finding(Outcome.PASS, "faster", describe(recent), recent)
+    return Finding(Outcome.PASS, change=recent)
+
+
+def describe(change: Change) -> str:
+    """Such as "time 12.5 -> 13 us, +4.0% (+3.7% to +4.3%)"."""
+    step = describe_step(change.metric, change.before, change.after)
+    return f"{step} ({change.low:+z.1%} to {change.high:+z.1%})" if change.metric == TIME else step
+
+
+def _too_much(changes: list[Change], reason: str) -> str:
+    since = " over several renewals of the baseline" if reason == "drift" else ""
+    return f"{'; '.join(map(describe, changes))}{since}; {changes[0].threshold * 100:g}% is allowed"
+
+
+def _exact(metric: str, before: float, after: float, threshold: float) -> Change:
+    amount = (after - before) / max(before, 1)
+    return Change(metric, before, after, amount, amount, amount, threshold, threshold)
+
+
+def _noisy(before: float, after: float, noise: Noise, threshold: float) -> Change:
+    shift = math.log(after) - math.log(before)
+    amount, low, high, bound = (
+        math.expm1(min(size, _LARGEST_LOG))
+        for size in (shift, shift - noise.interval, shift + noise.interval, noise.bound)
+    )
+    return Change(TIME, before, after, amount, low, high, threshold, max(threshold, bound))
