@@ -1,0 +1,41 @@
+"""Whether CK can be built here, and what there is to build."""
+
+from gfxkernels.conv.ck import catalog, settings, sources, toolchain
+from gfxkernels.conv.ck.build import Build
+from gfxkernels.conv.ck.errors import UnavailableError
+from gfxkernels.conv.ck.sources import Sources
+from gfxkernels.conv.ck.toolchain import Compiler
+
+
+def unavailable() -> str | None:
+    """Why CK is left out, with the fix; None if it is not. Fetches the headers if this machine has none.
+
+    A setting that is wrong raises `SettingError`: a mistyped checkout must not pass as "left out".
+    """
+    try:
+        _ingredients()
+    except UnavailableError as error:
+        return str(error)
+    return None
+
+
+def compiler_version() -> str:
+    """Such as "clang 19.1.7"."""
+    return toolchain.find().release
+
+
+def build_jobs(arch: str) -> list[Build]:
+    """One picklable callable for each instance of the target. Any number may run at once, in any process."""
+    if catalog.matrix_unit(arch) is None:
+        return []
+    headers, compiler = _ingredients()
+    return [Build(instance, arch, headers, compiler) for instance in catalog.enabled(headers, arch)]
+
+
+def _ingredients() -> tuple[Sources, Compiler]:
+    if settings.switched_off():
+        raise UnavailableError(f"CK is switched off. Unset {settings.SOURCE} to use it.")
+    settings.width()
+    local = sources.find_local()  # A bad setting is reported even where the compiler is missing.
+    compiler = toolchain.find()
+    return local or sources.fetch(), compiler
