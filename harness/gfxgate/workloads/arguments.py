@@ -24,6 +24,7 @@ _LIST_ITEM = re.compile(r"""\\?["'](?P<quoted>[^"']*?)\\?["']|(?P<end>[\])])|\w+
 _FLAG = re.compile(r"--?(?P<name>[A-Za-z_]\w*|[!@#$^%])(?:=(?P<value>.*))?")
 _JOINED_FLAG = re.compile(r"-(?P<name>[A-Za-z])(?P<value>[0-9]+)")
 _JOINS_ON = ("+", "%")  # after a string's closing quote
+_ASSEMBLED = "the command is put together by a program"
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Flags:
 
     meaningful: Mapping[str, str]  # to the setting's name
     harmless: frozenset[str]  # these say how to measure, not what
-    switches: frozenset[str] = frozenset()  # settings whose value may be left out
+    switches: frozenset[str] = frozenset()  # those of either kind whose value may be left out
 
     def __contains__(self, spelling: str) -> bool:
         return spelling in self.meaningful or spelling in self.harmless
@@ -49,6 +50,8 @@ def split_words(text: str) -> list[str]:
 def _list_words(text: str) -> Iterator[str]:
     for item in _LIST_ITEM.finditer(text):
         if item["end"]:
+            if text[item.end() :].lstrip().startswith("+"):
+                raise Unusable(_ASSEMBLED)
             return
         if item["quoted"] is not None:
             yield from item["quoted"].split()
@@ -86,12 +89,13 @@ def read_flags(words: list[str], flags: Flags) -> Settings:
             raise Unusable(f"unknown flag {shorten(spelling)}, which might change the problem")
         position += 1
         name = flags.meaningful.get(flag["name"])
-        if not value and position < len(words) and _is_value(words[position], name in flags.switches):
+        is_switch = flag["name"] in flags.switches
+        if not value and position < len(words) and _is_value(words[position], is_switch):
             value = words[position]
             position += 1
         after_setting = name is not None
         if name is not None:
-            if not value and name not in flags.switches:
+            if not value and not is_switch:
                 raise Unusable(f"{spelling} has no value; the line may be cut short")
             settings.put(name, spelling, _without_full_stop(value or "1"))
     return settings
@@ -111,7 +115,7 @@ def _check_remark(words: list[str], flags: Flags, after_setting: bool) -> None:
     if first != "`" and PLACEHOLDER.match(first) and first.strip("*"):
         raise Unusable(f"{shorten(first)} stands for flags that the file does not give")
     if first in "\"'" and words[1:2] and words[1] in _JOINS_ON:
-        raise Unusable("the command is put together by a program")
+        raise Unusable(_ASSEMBLED)
     if first == "\\" and len(words) == 1:
         raise Unusable("the command is continued, but no line follows")
     more_flags = any((flag := _FLAG.fullmatch(word)) and flag["name"] in flags for word in words)

@@ -9,7 +9,7 @@ from gfxgate.workloads.settings import shorten
 
 
 def _plain(title: str) -> str:
-    """ "Pad_W" and "pad w (pixels)" both become "padw"."""
+    """Both `Pad_W` and `pad w (pixels)` become `padw`."""
     return re.sub(r"\([^()]*\)|[^a-z0-9]", "", title.lower())
 
 

@@ -19,12 +19,17 @@ MAX_LINE = 1 << 24
 MAX_COMMAND = 1 << 13  # with its continuation lines
 _CACHED_LENGTH = 2048
 
-# Starting with a set of first letters lets the regex engine skip everything else quickly.
-_CANDIDATE = re.compile(
-    r"""[MmRrHhc-] (?: (?i: (?<=m)iopendriver | (?<=r)ocblas-bench | (?<=h)ipblas(?:lt)?-bench )
-                     | (?P<unnamed> (?<=c)onv\w{0,8}[ \t]+- | (?<=-)f[ \t]+gemm ) ) [^\n]*""",
-    re.VERBOSE,
-)
+# Each starts with a literal, which is searched for many times faster than one of several would be.
+_MARKERS = [
+    re.compile(marker + rb"[^\n]*")
+    for marker in (
+        rb"miopendriver",
+        rb"rocblas-bench",
+        rb"hipblas(?:lt)?-bench",
+        rb"(conv)\w{0,8}[ \t]+-",  # a group means that the program may be unnamed
+        rb"(-f)[ \t]+gemm",
+    )
+]
 _PROGRAM = re.compile(rf"({'|'.join(READERS)})(?:\.exe)?(?![\w/-])", re.IGNORECASE)
 # Arguments with a variable or nothing in the program's place.
 _UNNAMED = re.compile(
@@ -35,9 +40,9 @@ _UNNAMED = re.compile(
 _NEXT_IS_MORE = re.compile(r"""\n[ \t>]*+(?:f?["'] ?)?(?:--[A-Za-z]\w+|-[A-Za-z_!@#$^])[ \t=]""")
 _CONTINUED = re.compile(r"(?:\\|\s[\^`])\Z")
 _MARGIN = re.compile(r"(?:\s*(?:\[[^\]]{0,80}\]:?|\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|[>+#]+(?=\s)))*")
-_OPEN_LIST = re.compile(r"""[\w.-]+["']\s*,[^\])]*\Z""")
-_REMARK = re.compile(r"""(?<=[0-9A-Za-z])(?:\s+(?:[#|(\[]|[12]?>)|", ?"\w+":)""")
-_FLAG_AHEAD = re.compile(r"\s--?[A-Za-z!@#$^]")
+_OPEN_LIST = re.compile(r"""(?P<items>[\w.-]++["']\s*,[^\])]*?)(?:\s\#\s.*)?\Z""")
+# A trailing time or counter would hide from the cache that a command is a repeat.
+_BEFORE_REMARK = re.compile(r"""[-A-Za-z0-9_. \t]*+(?=(?:(?<=\s)[#|(\[>]|", ?"\w+":)(?!.*\s-))""")
 _COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[0-9;]*[A-Za-z]")
 _TYPOGRAPHY = str.maketrans(
     {"\u2013": "-", "\u2014": "-", "\u2212": "-", "\u2011": "-", "\u2026": "...", "\u200b": "", "\ufeff": ""}
@@ -57,16 +62,19 @@ def find_commands(pieces: Iterable[str]) -> Iterator[tuple[int, bool, tuple[Outc
         # Leave room after the last line that is searched for the lines that continue it.
         limit = len(text) if is_last else text.rfind("\n", 0, max(whole_lines - 2 * MAX_COMMAND, 0)) + 1
         counted = position = 0
-        while found := _CANDIDATE.search(text, position, limit):
-            start = text.rfind("\n", 0, found.start()) + 1
-            line += text.count("\n", counted, start)
-            counted = start
-            command, position = _join_lines(text, start if found["unnamed"] else found.start(), found.end())
+        for start, end, is_named in _candidates(text[:limit]):
+            if start < position:
+                continue
+            line_start = text.rfind("\n", 0, start) + 1
+            line += text.count("\n", counted, line_start)
+            counted = line_start
+            command, joined_end = _join_lines(text, start if is_named else line_start, end)
+            if kept := _BEFORE_REMARK.match(command):
+                command = kept[0]
             outcomes = (_read_short_line if len(command) < _CACHED_LENGTH else _read_line)(command)
+            position = joined_end if outcomes else end
             if outcomes:
-                yield line, text[start : found.start()].lstrip().startswith("#"), outcomes
-            else:
-                position = found.end()
+                yield line, text[line_start:start].lstrip().startswith("#"), outcomes
         done = max(limit, position)
         line += text.count("\n", counted, done)
         text = text[done:]
@@ -78,12 +86,22 @@ def _flag_last(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
     yield "", True
 
 
+def _candidates(text: str) -> list[tuple[int, int, bool]]:
+    """Where a command may start, where its line ends, and whether it starts with a program's name."""
+    lowered = text.encode("ascii", "replace").lower()  # one byte a character, so positions carry over
+    return sorted(
+        (found.start(), found.end(), not marker.groups)
+        for marker in _MARKERS
+        for found in marker.finditer(lowered)
+    )
+
+
 def _join_lines(text: str, start: int, end: int) -> tuple[str, int]:
     """The line text[start:end] with those that continue it, and where the last of them ends."""
     command = text[start:end].rstrip()
     while end + 1 < len(text):
         marked = command[-1] in "\\^`" and _CONTINUED.search(command[-2:])
-        listed = command[-1] == "," and _OPEN_LIST.match(command)
+        listed = _OPEN_LIST.match(command) if "," in command else None
         if not (marked or listed or (_NEXT_IS_MORE.match(text, end) and command[-1] != ",")):
             break
         next_end = text.find("\n", end + 1)
@@ -93,14 +111,13 @@ def _join_lines(text: str, start: int, end: int) -> tuple[str, int]:
             return command + " ...", end
         if _PROGRAM.search(more):
             return command.rstrip("\\^`"), end
-        command, end = _join(command[:-1].rstrip() if marked else command, more), next_end
+        kept = listed["items"] if listed else command[:-1] if marked else command
+        command, end = _join(kept.rstrip(), more), next_end
     return command, end
 
 
 def _join(command: str, more: str) -> str:
     more = _MARGIN.sub("", more, count=1).strip()
-    if command.endswith(",") and " #" in more:
-        more = more.partition(" #")[0].rstrip()  # a comment inside a list
     adjacent_string = re.match(r"""f?["']\s*(?=-)""", more)
     if adjacent_string and command.endswith(("'", '"')):
         return f"{command[:-1]} {more[adjacent_string.end() :]}"
@@ -118,24 +135,15 @@ def _read_line(line: str) -> tuple[Outcome, ...]:
         ]
     ends = [start for start, _, _ in starts[1:]] + [len(line)]
     outcomes = (
-        _read_command(reader, _without_remark(line[start:end])[: MAX_COMMAND + 1])
+        _read_command(reader, line[start : min(end, start + MAX_COMMAND + 1)])
         for (_, start, reader), end in zip(starts, ends, strict=False)
     )
     return tuple(outcome for outcome in outcomes if outcome is not None)
 
 
-_read_short_line = lru_cache(maxsize=1 << 14)(_read_line)
+_read_short_line = lru_cache(maxsize=1 << 15)(_read_line)
 
 
-def _without_remark(arguments: str) -> str:
-    """Drop a trailing time or counter, which would hide from the cache that the command is a repeat."""
-    remark = _REMARK.search(arguments)
-    if remark and not _FLAG_AHEAD.search(arguments, remark.end()) and not arguments.startswith(("'", '"')):
-        return arguments[: remark.start()]
-    return arguments
-
-
-@lru_cache(maxsize=1 << 13)
 def _read_command(reader: Reader, arguments: str) -> Outcome | None:
     try:
         workload = reader(split_words(arguments))

@@ -11,13 +11,13 @@ from gfxgate.workloads.arguments import Flags, is_flag, read_flags
 from gfxgate.workloads.conv import conv_workload
 from gfxgate.workloads.gemm import FEATURE_NAMES, gemm_workload
 from gfxgate.workloads.records import Workload
-from gfxgate.workloads.settings import PLACEHOLDER, Settings, Unusable, parse_dtype, shorten
+from gfxgate.workloads.settings import Settings, Unusable, parse_dtype, shorten
 
 Reader = Callable[[list[str]], Workload | None]
 
 
 def _spellings(table: str) -> dict[str, str]:
-    """ "name|other ..." as a map from each spelling to the name."""
+    """Entries such as `name|other`, as a map from each spelling to the name."""
     return {spelling: entry.split("|")[0] for entry in table.split() for spelling in entry.split("|")}
 
 
@@ -37,6 +37,12 @@ MIOPEN_FLAGS = Flags(
         """)
     ),
 )
+_BLAS_SWITCHES = frozenset(
+    _spellings("""
+        verify|v HMM fortran atomics_allowed atomics_not_allowed any_stride outofplace c_noalias_d c_equal_d
+        flush use_gpu_timer use_user_args log_function_name log_datatype print_kernel_info dump_matrix
+    """)
+)
 BLAS_FLAGS = Flags(
     meaningful=_spellings(f"""
         function|f precision|r m|sizem n|sizen k|sizek transA|transposeA transB|transposeB
@@ -44,18 +50,16 @@ BLAS_FLAGS = Flags(
         a_type b_type c_type d_type compute_type|compute_type_gemm math_mode activation_type yaml|data
         {" ".join(FEATURE_NAMES)}
     """),
-    harmless=frozenset(
+    harmless=_BLAS_SWITCHES.union(
         _spellings("""
-            iters|i cold_iters|j verify|v norm_check unit_check timing initialization|init device HMM
+            iters|i cold_iters|j norm_check unit_check timing initialization|init device parallel_devices
             algo algo_method solution_index requested_solution flags workspace splitk wgm api api_method
-            fortran parallel_devices atomics_allowed atomics_not_allowed any_stride outofplace c_noalias_d
-            c_equal_d flush flush_batch_count flush_memory_size rotating use_gpu_timer use_user_args
-            log_function_name log_datatype function_filter name_filter print_kernel_info dump_matrix
-            skip_slow_solution_ratio alphai betai incx incy lde stride_e scale_type bias_type bias_source
-            aux_type activation_arg1 activation_arg2
+            flush_batch_count flush_memory_size rotating function_filter name_filter skip_slow_solution_ratio
+            alphai betai incx incy lde stride_e scale_type bias_type bias_source aux_type
+            activation_arg1 activation_arg2
         """)
     ),
-    switches=frozenset(FEATURE_NAMES),
+    switches=frozenset(FEATURE_NAMES) | _BLAS_SWITCHES,
 )
 
 _GEMM_FUNCTION = re.compile(r"gemm(_strided)?(_batched)?(_ex)?")
@@ -68,7 +72,7 @@ def read_miopen(words: list[str]) -> Workload | None:
     operation, *rest = words
     if is_flag(operation):
         raise Unusable("no operation, such as conv or convfp16, follows MIOpenDriver")
-    if PLACEHOLDER.match(operation) and operation.strip("`*."):
+    if re.match(r"(conv\w*)?[$%{]\S", operation):
         raise Unusable(f"{shorten(operation)}: the file does not give this variable one fixed value")
     conv = re.fullmatch(r"conv((?:b?fp|bf|tf|int)\d\w*)?", operation.lower())
     if not operation.isidentifier() or not (_starts_with_flags(rest) or (conv and not rest)):

@@ -62,11 +62,18 @@ def read_rows(table: Table, text: str) -> Iterator[tuple[int, Outcome]]:
         if not any(map(str.isdigit, cells)) and (another := read_header(cells)):
             header = another
             header.check(line)
-        elif not cells[0].startswith("#") or (cells[0][1:].isdigit() and not header.names[0]):
+        elif not _is_comment(header, cells[0]):
             try:
                 yield line, _workload(header, _settings(header, cells, table.delimiter))
             except Unusable as reason:
                 yield line, str(reason)
+
+
+def _is_comment(header: Header, first_cell: str) -> bool:
+    """A spreadsheet's errors start with "#" too, and so may a row's label."""
+    is_error = re.fullmatch(r"#(?:N/A|[A-Z/0]+[!?])", first_cell)
+    is_label = first_cell[1:].isdigit() and not header.names[0]
+    return first_cell.startswith("#") and not (is_error or is_label)
 
 
 def _rows(lines: list[str], delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
