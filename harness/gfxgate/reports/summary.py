@@ -51,7 +51,7 @@ def _table(matrix: outline.Matrix) -> Iterator[str]:
     yield _table_row(["family", "impl", *(_literal(str(place)) for place in matrix.places)])
     yield _table_row(["---"] * (2 + len(matrix.places)))
     for kernel, cells in matrix.kernels.items():
-        yield _table_row([*map(_code, kernel), *(_cell(cells.get(place)) for place in matrix.places)])
+        yield _table_row([*map(_literal, kernel), *(_cell(cells.get(place)) for place in matrix.places)])
 
 
 def _table_row(cells: list[str]) -> str:
