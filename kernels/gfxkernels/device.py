@@ -1,7 +1,7 @@
 """What the kernels need to know about the device that Triton will launch on."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import triton
@@ -22,8 +22,10 @@ class Device:
     """Compute units (multiprocessors)."""
     lds_bytes: int
     """Shared memory that one workgroup may use."""
-    model: str | None
+    model: str | None = None
     """The card's name; None where the code is emulated."""
+    cache_bytes: int = 0
+    """The card's L2; 0 where the code is emulated."""
 
     @property
     def is_hip(self) -> bool:
@@ -50,7 +52,7 @@ def device_of(*tensors: torch.Tensor) -> Device:
         raise ValueError(f"the tensors are on {sorted(map(str, places))}; move them to one device")
     (place,) = places
     if place.type != "cuda":
-        return _describe(model=None)
+        return _describe()
     if place.index != torch.cuda.current_device():
         raise ValueError(f"the tensors are on {place}; call inside `with torch.cuda.device({place.index})`")
     return _card(place.index)
@@ -59,10 +61,11 @@ def device_of(*tensors: torch.Tensor) -> Device:
 @functools.cache
 def _card(index: int) -> Device:
     """Cached, since asking a real driver for its properties takes longer than most kernels."""
-    return _describe(torch.cuda.get_device_name(index))
+    card = torch.cuda.get_device_properties(index)
+    return replace(_describe(), model=card.name, cache_bytes=getattr(card, "L2_cache_size", 0))
 
 
-def _describe(model: str | None) -> Device:
+def _describe() -> Device:
     try:
         driver = triton.runtime.driver.active
         target = driver.get_current_target()
@@ -76,4 +79,4 @@ def _describe(model: str | None) -> Device:
     else:
         arch, family = f"sm_{target.arch}", NVIDIA
     units, lds_bytes = properties["multiprocessor_count"], properties["max_shared_mem"]
-    return Device(arch, family, target.warp_size, units, lds_bytes, model)
+    return Device(arch, family, target.warp_size, units, lds_bytes)

@@ -16,6 +16,7 @@ from gfxkernels.tables import tuned
 
 _MAX_ELEMENTS = INT32_LIMIT // 2
 _LANE_ELEMENTS = 4
+_MAX_PASSES = 8
 _KNOBS: dict[str, Any] = {}
 
 
@@ -40,18 +41,17 @@ def scatter_add(
         return "empty"
     device = device_of(out, index, src)
     bins, values = _as_matrix(out), _as_matrix(src)
-    copies = _KNOBS.get("copies") or _copies(bins, values)
+    copies, window = _copies(bins, values), _window(bins, values, device)
     direct = copies == 1 and out.dtype == torch.float32
-    sums = bins[None] if direct else bins.new_zeros((copies, *bins.shape), dtype=torch.float32)
-    if _KNOBS.get("interleave"):
-        sums = sums.view(*bins.shape, copies).permute(2, 0, 1)
-    rows = _rows_at_once(bins)
-    for part, part_values in zip(index.split(rows), values.split(rows), strict=True):
-        arguments = _scatter_arguments(sums, part, part_values, prologue, config, device)
-        scatter.launch(cdiv(part_values.numel(), config.block), **arguments)
-    if not direct:
-        for part, part_sums in zip(bins.split(rows), sums.split(rows, 1), strict=True):
-            _fold(part, part_sums)
+    rows = _MAX_ELEMENTS // bins.shape[1]
+    for lowest in range(0, len(bins), window):
+        part = bins[lowest : lowest + window]
+        sums = part[None] if direct else part.new_zeros((copies, *part.shape), dtype=torch.float32)
+        for some, their_values in zip(index.split(rows), values.split(rows), strict=True):
+            arguments = _scatter_arguments(sums, lowest, some, their_values, prologue, config, device)
+            scatter.launch(cdiv(their_values.numel(), config.block), **arguments)
+        if not direct:
+            _fold(part, sums)
     if bins.data_ptr() != out.data_ptr():
         permute_copy(out, bins.view(out.shape))
     return f"{'direct' if direct else f'fp32x{copies}'}-{config}"
@@ -64,7 +64,7 @@ def candidates(out: torch.Tensor, index: torch.Tensor, src: torch.Tensor) -> lis
     if not device.is_hip:
         return pointwise_configs(device, atomic_add=False)
     values = src.new_empty((1, 1))
-    arguments = _scatter_arguments(values.float()[None], index[:1], values, None, DEFAULT, device)
+    arguments = _scatter_arguments(values.float()[None], 0, index[:1], values, None, DEFAULT, device)
     return pointwise_configs(device, atomic_add=holds_atomic_add(scatter.build(**arguments)))
 
 
@@ -97,19 +97,28 @@ def _as_matrix(tensor: torch.Tensor) -> torch.Tensor:
         return copy.view(len(tensor), -1)
 
 
-def _rows_at_once(bins: torch.Tensor) -> int:
-    """The kernels count the elements of one launch in 32 bits."""
-    return _MAX_ELEMENTS // bins.shape[1]
+def _window(bins: torch.Tensor, values: torch.Tensor, device: Device) -> int:
+    """Bins to fill in one pass over the values.
+
+    An atomic that misses L2 costs several times as much as reading its operands again, so a few passes over
+    windows that stay in L2 beat one pass over all bins.
+    """
+    most = _MAX_ELEMENTS // bins.shape[1]
+    if not device.cache_bytes or bins.shape[1] > 1 or 4 * len(values) < len(bins):
+        return most
+    passes = cdiv(len(bins) * torch.float32.itemsize, _KNOBS.get("window") or device.cache_bytes // 2)
+    return cdiv(len(bins), passes) if passes <= _MAX_PASSES else most
 
 
 def _copies(bins: torch.Tensor, values: torch.Tensor) -> int:
     """How many fp32 copies of the bins to spread contended adds over: a power of two."""
-    affordable = min(2**20 // bins.numel(), len(values) // (16 * len(bins)), 4096)
+    affordable = min(_KNOBS.get("total", 2**19) // bins.numel(), len(values) // (16 * len(bins)), 4096)
     return 1 << affordable.bit_length() - 1 if affordable >= 4 else 1
 
 
 def _scatter_arguments(
     sums: torch.Tensor,
+    lowest: int,
     index: torch.Tensor,
     src: torch.Tensor,
     prologue: str | None,
@@ -137,12 +146,12 @@ def _scatter_arguments(
         "by_columns": reciprocal(columns),
         "bins": sums.shape[1],
         "copies": len(sums),
-        "lanes": _KNOBS.get("lanes", 1),
+        "lowest": lowest,
         "prologue": PROLOGUES.index(prologue),
         **named("sums", "prc", strides_of(sums)),
         **named("index", "r", strides_of(index)),
         **named("src", "rc", strides_of(src)),
-        "CHUNK": min(config.block, threads * _KNOBS.get("per", _LANE_ELEMENTS)),
+        "CHUNK": min(config.block, threads * _LANE_ELEMENTS),
         "WIDTH": width,
         "FLAT": flat,
         "WIDE": wide,
@@ -153,7 +162,7 @@ def _scatter_arguments(
 
 
 def _fold(out: torch.Tensor, sums: torch.Tensor) -> None:
-    parts, block = (1, 1024) if len(sums) == 1 else (64, 32)
+    parts, block = (1, 1024) if len(sums) == 1 else (128, 8)
     fold.launch(
         cdiv(out.numel(), block),
         general=True,
@@ -165,7 +174,6 @@ def _fold(out: torch.Tensor, sums: torch.Tensor) -> None:
         copies=len(sums),
         **named("out", "rc", strides_of(out)),
         sums_p=sums.stride(0),
-        sums_e=len(sums) if _KNOBS.get("interleave") else 1,
         BLOCK=block,
         PARTS=parts,
     )

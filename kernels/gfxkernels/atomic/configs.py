@@ -21,7 +21,7 @@ class Config:
 
 
 DEFAULT = Config(1024)
-_EVERYWHERE = (DEFAULT, Config(512))
+_EVERYWHERE = (DEFAULT, Config(256))
 _HIP_ONLY = (Config(8192, waves_per_eu=2), Config(4096), Config(2048, warps=8, stages=2, waves_per_eu=1))
 _HIP_WITH_ATOMIC_ADD = Config(64, warps=1)
 

@@ -22,7 +22,7 @@ def _apply(prologue: tl.tensor, values: tl.tensor) -> tl.tensor:
 def scatter(
     sums: tl.tensor, index: tl.tensor, src: tl.tensor,
     count: tl.int32, block: tl.int32, columns: tl.int32, by_columns: tl.int64, bins: tl.int64,
-    copies: tl.int32, prologue: tl.int32, lanes: tl.int32,
+    lowest: tl.int64, copies: tl.int32, prologue: tl.int32,
     sums_p: tl.int64, sums_r: tl.int64, sums_c: tl.int64,
     index_r: tl.int64, src_r: tl.int64, src_c: tl.int64,
     CHUNK: tl.constexpr, WIDTH: tl.constexpr, FLAT: tl.constexpr, WIDE: tl.constexpr,
@@ -30,6 +30,7 @@ def scatter(
     # fmt: on
     """Add `block` elements of `src`, CHUNK at a time, into one of `copies` (a power of two) of the bins.
 
+    `sums` holds the bins from number `lowest` on; other indices are skipped.
     FLAT says that `index` and `src` are contiguous vectors. Otherwise WIDTH > 1 says that rows are.
     """
     begin = tl.program_id(0) * block
@@ -37,8 +38,8 @@ def scatter(
         position = start * CHUNK + tl.arange(0, CHUNK)
         inside = position < multiple(count, WIDTH)
         if FLAT:
-            row, src_at, sums_at = position, src + position, sums
-            target = tl.load(index + position, mask=inside)
+            src_at, sums_at = src + position, sums
+            target = tl.load(index + position, mask=inside, eviction_policy="evict_first")
         else:
             row, column = divide(multiple(position, WIDTH), multiple(columns, WIDTH), by_columns)
             column += position % WIDTH
@@ -47,9 +48,10 @@ def scatter(
             target = tl.load(index + row * known_stride(index_r, 1, WIDE), mask=inside)
             if WIDTH > 1:
                 target = tl.max_constancy(target, WIDTH)
-        values = _apply(prologue, tl.load(src_at, mask=inside).to(tl.float32))
-        inside &= (target >= 0) & (target < bins)
-        copy = (start * lanes + (row // (WIDTH if FLAT else 1) & lanes - 1)) & copies - 1
+        values = _apply(prologue, tl.load(src_at, mask=inside, eviction_policy="evict_first").to(tl.float32))
+        target -= lowest
+        inside &= target.to(tl.uint64) < bins.to(tl.uint64)
+        copy = start & (copies - 1)
         if not WIDE:
             target = target.to(tl.int32)
         ALIGNED: tl.constexpr = 1 if FLAT else WIDTH
@@ -62,7 +64,7 @@ def scatter(
 def fold(
     out: tl.tensor, sums: tl.tensor,
     count: tl.int32, columns: tl.int32, by_columns: tl.int64, copies: tl.int32,
-    out_r: tl.int64, out_c: tl.int64, sums_p: tl.int64, sums_e: tl.int64,
+    out_r: tl.int64, out_c: tl.int64, sums_p: tl.int64,
     BLOCK: tl.constexpr, PARTS: tl.constexpr,
 ) -> None:
     # fmt: on
@@ -72,7 +74,7 @@ def fold(
     total = tl.zeros((PARTS, BLOCK), tl.float32)
     for lowest in range(0, copies, PARTS):
         copy = lowest + tl.arange(0, PARTS)[:, None]
-        at = sums + (copy * sums_p + position[None, :] * sums_e)
+        at = sums + (copy * sums_p + position[None, :])
         total += tl.load(at, mask=inside[None, :] & (copy < copies), other=0.0)
     gain = tl.sum(total, axis=0)
     row, column = divide(position, columns, by_columns)

@@ -126,6 +126,7 @@ def _launch(problem: Convolution, bias: torch.Tensor | None, config: Config) -> 
         TAP_RANK=rank if few_builds or problem.taps > 1 else 0,
         PADDED=few_builds or any(problem.padding),
         MERGED=merge > 1,
+        ONE_TAP=not few_builds and merge * problem.group_in % config.k == 0,
         BIAS=few_builds or bias is not None,
         num_warps=config.warps,
         num_stages=config.stages,

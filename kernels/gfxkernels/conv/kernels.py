@@ -44,6 +44,24 @@ def _channel_offset(
 
 
 @triton.jit
+def _tap_and_channel(
+    start: tl.tensor,
+    lanes: tl.tensor,
+    channels: tl.tensor,
+    inverse: tl.tensor,
+    WIDTH: tl.constexpr,
+    ONE_TAP: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor]:
+    """For position `start + lanes` of the reduction: its tap, and the first channel of its vector."""
+    if ONE_TAP:
+        tap, channel = divide(start, multiple(channels, WIDTH), inverse)
+        channel += multiple(lanes, WIDTH)
+    else:
+        tap, channel = divide(start + multiple(lanes, WIDTH), multiple(channels, WIDTH), inverse)
+    return tap, channel
+
+
+@triton.jit
 def _corner(pixel: tl.tuple, stride: tl.tuple, padding: tl.tuple) -> tl.tuple:
     """Where in the input an output pixel's window begins."""
     n, d, h, w = pixel
@@ -82,10 +100,14 @@ def implicit_gemm(
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
     OUT_WIDTH: tl.constexpr, X_WIDTH: tl.constexpr, W_WIDTH: tl.constexpr, WIDE: tl.constexpr,
     RANK: tl.constexpr, TAP_RANK: tl.constexpr, PADDED: tl.constexpr, MERGED: tl.constexpr,
-    BIAS: tl.constexpr,
+    ONE_TAP: tl.constexpr, BIAS: tl.constexpr,
 ) -> None:
     # fmt: on
-    """Compute one tile. A WIDTH above 1 says that the operand's channels are contiguous and aligned."""
+    """Compute one tile.
+
+    A WIDTH above 1 says that the operand's channels are contiguous and aligned. ONE_TAP says that no step
+    spans two taps, which turns most of the loop's index arithmetic into scalars.
+    """
     image, sizes, by_sizes = (in_d, in_h, in_w), (size_d, size_h, size_w), (by_size_d, by_size_h, by_size_w)
     window, by_window = (taps_d, taps_h, taps_w), (by_taps_d, by_taps_h, by_taps_w)
     stride, padding = (stride_d, stride_h, stride_w), (pad_d, pad_h, pad_w)
@@ -101,16 +123,16 @@ def implicit_gemm(
     real = columns < multiple(tl.minimum(bundle_out, out_channels - first_out), OUT_WIDTH)
     own_first = divide(columns, group_out, by_group_out)[0] * multiple(group_in, W_WIDTH) if MERGED else 0
 
-    # Rows past the end repeat the last pixel, which keeps their mask out of the loop.
+    # Rows and columns past the end repeat the last one, which keeps their masks out of the loop.
     corner = _corner(_unravel(tl.minimum(rows, pixels - 1), sizes, by_sizes, RANK), stride, padding)
     x_rows = _offset(corner, x_strides, X_WIDTH, WIDE)
     total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
+    depth, w_depth = tl.arange(0, BLOCK_K)[None, :], tl.arange(0, BLOCK_K)[:, None]
     for step in range(tl.cdiv(taps * bundle_in, BLOCK_K)):
-        depth = step * BLOCK_K + tl.arange(0, BLOCK_K)[None, :]
-        tap, channel = divide(multiple(depth, X_WIDTH), multiple(bundle_in, X_WIDTH), by_bundle_in)
+        tap, channel = _tap_and_channel(step * BLOCK_K, depth, bundle_in, by_bundle_in, X_WIDTH, ONE_TAP)
         _, t, r, s = _unravel(tap, window, by_window, TAP_RANK)
         shift = (0, t * gap_d, r * gap_h, s * gap_w)
-        readable = tap < taps
+        readable = ONE_TAP or tap < taps
         if MERGED:
             readable &= first_in + channel < in_channels
         if PADDED:
@@ -119,14 +141,13 @@ def implicit_gemm(
         x_taps += _channel_offset(first_in + channel + depth % X_WIDTH, x_c, X_WIDTH, WIDE)
         x_tile = tl.load(x + (x_rows + x_taps), mask=readable, other=0.0)
 
-        w_depth = step * BLOCK_K + tl.arange(0, BLOCK_K)[:, None]
-        w_tap, w_channel = divide(multiple(w_depth, W_WIDTH), multiple(bundle_in, W_WIDTH), by_bundle_in)
+        w_tap, w_channel = _tap_and_channel(step * BLOCK_K, w_depth, bundle_in, by_bundle_in, W_WIDTH, ONE_TAP)
         _, w_t, w_r, w_s = _unravel(w_tap, window, by_window, TAP_RANK)
         w_channel -= own_first
-        weighted = (w_tap < taps) & real
+        weighted = ONE_TAP or w_tap < taps
         if MERGED:
-            weighted &= w_channel.to(tl.uint32) < group_in.to(tl.uint32)
-        w_at = _offset((filters, w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
+            weighted &= real & (w_channel.to(tl.uint32) < group_in.to(tl.uint32))
+        w_at = _offset((tl.minimum(filters, out_channels - 1), w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
         w_at += _channel_offset(w_channel + w_depth % W_WIDTH, w_c, W_WIDTH, WIDE)
         total = tl.dot(x_tile, tl.load(w + w_at, mask=weighted, other=0.0), total, input_precision="ieee")
 

@@ -17,7 +17,6 @@ from gfxkernels.tables import tuned
 
 PRECISIONS = ("ieee", "tf32")
 _TF32_GFX = ("gfx942",)
-_OVERLAP = True
 
 
 def matmul(
@@ -127,7 +126,7 @@ def _shared_arguments(product: Product, config: Config, plan: Plan, partials: to
         "BLOCK_N": config.n,
         **product.accesses[0].constants("OUT"),
         "WIDE": product.wide,
-        "OVERLAP": product.device.is_hopper and plan.shared_tiles > 0 and _OVERLAP,
+        "OVERLAP": product.device.is_hopper and plan.shared_tiles > 0,
     }
 
 
@@ -147,6 +146,7 @@ def _multiply(product: Product, config: Config, plan: Plan, partials: torch.Tens
         **a_access.constants("A"),
         **b_access.constants("B"),
         shared_tiles=plan.shared_tiles,
+        splits=plan.splits,
         BLOCK_K=config.k,
         PRECISION=precision if reducible else "ieee",
         SHARING=device.few_builds or plan.shared_tiles > 0,

@@ -55,7 +55,8 @@ def multiply_tiles(
     out_b: tl.int64, out_m: tl.int64, out_n: tl.int64,
     a_b: tl.int64, a_m: tl.int64, a_k: tl.int64,
     b_b: tl.int64, b_k: tl.int64, b_n: tl.int64,
-    whole_tiles: tl.int32, shared_tiles: tl.int32, sharers: tl.int32, steps: tl.int32, run: tl.int32,
+    whole_tiles: tl.int32, shared_tiles: tl.int32, sharers: tl.int32,
+    steps: tl.int32, run: tl.int32, splits: tl.int32,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
     OUT_AXIS: tl.constexpr, OUT_WIDTH: tl.constexpr,
     A_AXIS: tl.constexpr, A_WIDTH: tl.constexpr, B_AXIS: tl.constexpr, B_WIDTH: tl.constexpr,
@@ -71,11 +72,12 @@ def multiply_tiles(
         gdc_launch_dependents()
     sharer = tl.program_id(0) - whole_tiles
     first_tile, tile_count, start, length = tl.program_id(0), 1, 0, steps
-    if SHARING:
-        if sharer >= 0:
-            first_tile, start = whole_tiles + sharer * run // steps, sharer * run % steps
-            length = tl.minimum(run, shared_tiles * steps - sharer * run)
-            tile_count = tl.cdiv(start + length, steps)
+    if SHARING and sharer >= 0:
+        # Neighbours take the same split of different tiles, so that they read the same operands together.
+        sharer = sharer % (sharers // splits) * splits + sharer // (sharers // splits)
+        first_tile, start = whole_tiles + sharer * run // steps, sharer * run % steps
+        length = tl.minimum(run, shared_tiles * steps - sharer * run)
+        tile_count = tl.cdiv(start + length, steps)
 
     for visit in tl.range(tile_count, num_stages=1, disable_licm=True):
         first = tl.maximum(start - visit * steps, 0)

@@ -28,11 +28,16 @@ class Plan:
         return cdiv(self.shared_tiles * self.steps, self.run)
 
     @property
+    def splits(self) -> int:
+        """The runs of each shared tile if they line up with the tiles, and otherwise 1."""
+        return 1 if self.steps % self.run else self.steps // self.run
+
+    @property
     def slots(self) -> int:
         """Partial tiles to make room for: a run can begin in one tile and end in another."""
         if self.run % self.steps == 0:
             return 0
-        return self.sharers if self.steps % self.run == 0 else 2 * self.sharers
+        return self.sharers if self.splits > 1 else 2 * self.sharers
 
 
 def make_plan(schedule: str, tiles: int, steps: int, workgroups: int) -> Plan:

@@ -87,12 +87,19 @@ def _fixed_tiles(path: Path, copy: Copy) -> list[Config]:
 
 
 def _fitted_tiles(path: Path, copy: Copy) -> list[Config]:
-    """Tiles of a few sizes, as square as the matrix allows when transposing and as flat otherwise."""
+    """Tiles cut to the matrix. Narrow accesses do best with long runs of `dst`, thin matrices in small tiles."""
     rows, columns = map(next_power_of_2, copy.dst.shape[-2:])
+    vectors = all(tile_access(tensor).width == full_width(tensor) for tensor in (copy.dst, copy.src))
+    small, square, long, large = (32, 32, 4), (64, 64, 8), (32, 128, 4), (64, 128, 8)
+    if not copy.transposes:
+        shapes = [(1, 2048, 4), (1, 1024, 4), (1, 4096, 8)]
+    elif min(rows, columns) < 16 or (vectors and copy.src.element_size() > 2):
+        shapes = [small, square, long]
+    else:
+        shapes = [square, large, small] if vectors else [large, long, small]
     tiles = []
-    for tile_bytes, warps in ((8192, 4), (16384, 8), (4096, 4)):
-        elements = tile_bytes // max(copy.src.element_size(), copy.dst.element_size(), 2)
-        height = min(rows, 64) if copy.transposes else 1
-        width = min(columns, elements // height)
+    for height, width, warps in shapes:
+        elements = height * width
+        width = min(columns, elements // min(rows, height))
         tiles.append(Config(path.name, min(rows, elements // width), width, warps))
     return list(dict.fromkeys(tiles))
