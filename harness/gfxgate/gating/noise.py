@@ -9,13 +9,15 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-FALSE_ALARMS = 0.01  # the chance allowed that noise alone fails a whole run
+FALSE_ALARMS = 0.02  # the chance allowed that noise alone fails a whole run
 
 _FLOOR = 0.0005  # no timer repeats better between processes
 _PRIOR_WEIGHT = 4  # what the other cases tell about one case counts as this many processes of its own
 _USUAL_RATIO = 0.3  # deviation between processes over spread within one, where nothing shows better
 _USUAL_SPREAD = 0.05  # that of a host clock, for a file that gives one number a benchmark
-_IGNORANCE = 8  # how strongly the bound widens when few processes back the estimate of noise
+_USUAL_WOBBLE = 1.35  # the factor by which the spread of undisturbed processes differs
+_OUTVOTING = 3  # with this many processes, one odd one does not move the median
+_ROUGH = 0.01  # below this a timer counts as quiet
 _Z_95 = 1.96
 
 
@@ -51,7 +53,6 @@ def estimate_noise(pairs: Sequence[tuple[Sample, Sample]], comparisons: int) -> 
     """
     scatters = [_scatter(before.medians, after.medians) for before, after in pairs]
     expected = _expectations([before for before, _ in pairs], scatters)
-    shared_freedom = sum(scatter.freedom for scatter in scatters)
     # Timings have heavier tails than a normal distribution, so this is a Laplace distribution's quantile.
     reach = math.log(comparisons / (2 * FALSE_ALARMS)) / math.sqrt(2)
     noises = []
@@ -59,16 +60,14 @@ def estimate_noise(pairs: Sequence[tuple[Sample, Sample]], comparisons: int) -> 
         variance = (scatter.squares + _PRIOR_WEIGHT * prior**2) / (scatter.freedom + _PRIOR_WEIGHT)
         deviation = max(math.sqrt(variance), _FLOOR)
         error = deviation * math.sqrt(_share(before) + _share(after) * _agitation(before, after) ** 2)
-        knowledge = scatter.freedom + min(shared_freedom - scatter.freedom, _PRIOR_WEIGHT)
-        doubt = 1 + _IGNORANCE / (2 + knowledge) ** 2
-        noises.append(Noise(_Z_95 * error, reach * doubt * error))
+        noises.append(Noise(_Z_95 * error, reach * _caution(deviation, scatter.freedom) * error))
     return noises
 
 
 def _scatter(before: Sequence[float], after: Sequence[float]) -> _Scatter:
     """Of three or more candidate processes the oddest is left out: it is why the case was run again."""
     old, new = [math.log(time) for time in before], [math.log(time) for time in after]
-    if len(new) >= 3:
+    if len(new) >= _OUTVOTING:
         middle = statistics.median(new)
         new.remove(max(new, key=lambda value: abs(value - middle)))
     return _Scatter(_squares(old) + _squares(new), len(old) + len(new) - 2)
@@ -92,10 +91,24 @@ def _spread(sample: Sample) -> float:
 
 
 def _agitation(before: Sample, after: Sample) -> float:
-    """A candidate that jitters more than its baseline did was probably disturbed, and is trusted less."""
-    if before.spread is None or after.spread is None:
+    """A candidate that jitters more than its baseline did was probably disturbed, and is trusted less.
+
+    With enough processes there is no need to guess: their own scatter shows it.
+    """
+    if before.spread is None or after.spread is None or len(after.medians) >= _OUTVOTING:
         return 1
-    return max(1, _spread(after) / _spread(before))
+    return max(1, (after.spread + _ROUGH) / (before.spread + _ROUGH) / _USUAL_WOBBLE) ** 2
+
+
+def _caution(deviation: float, freedom: int) -> float:
+    """The factor that widens the bound where a deviation tells least about the worst case.
+
+    That is with few processes, and with a timer that strays by whole per cents: such a timer feels the
+    host, whose stalls have no limit. The weights were chosen with benchmarks/noise.py.
+    """
+    roughness = 1 / (1 + (_ROUGH / deviation) ** 3)  # from 0 to 1
+    ignorance = 1 / (1 + freedom) ** 2  # 1 with one process a side, 0.04 with five and one
+    return 1 + 0.7 * roughness + (0.9 + 2.6 * roughness) * ignorance
 
 
 def _share(sample: Sample) -> float:
