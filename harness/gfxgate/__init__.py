@@ -1,0 +1,46 @@
+"""gfxgate decides whether a change to a GPU kernel may be merged or backported.
+
+The names in `__all__` are the Python interface that later releases keep. They load on first use, so
+importing this package, as pytest does for the plugin, costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gfxemu import EmulatorError, Fault, NoVerdict, emulate
+    from gfxgate.checking.bounds import Problem, rounding_bound, summation_bound
+    from gfxgate.families.layouts import Layout
+    from gfxgate.families.maker import Maker
+    from gfxgate.families.model import Call, Case, Family, Implementation
+
+__all__ = [
+    "Call",
+    "Case",
+    "EmulatorError",
+    "Family",
+    "Fault",
+    "Implementation",
+    "Layout",
+    "Maker",
+    "NoVerdict",
+    "Problem",
+    "emulate",
+    "rounding_bound",
+    "summation_bound",
+]
+
+_HOMES = {
+    "gfxemu": ("EmulatorError", "Fault", "NoVerdict", "emulate"),
+    "gfxgate.checking.bounds": ("Problem", "rounding_bound", "summation_bound"),
+    "gfxgate.families.layouts": ("Layout",),
+    "gfxgate.families.maker": ("Maker",),
+    "gfxgate.families.model": ("Call", "Case", "Family", "Implementation"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'gfxgate' has no attribute {name!r}")

@@ -12,6 +12,7 @@ from gfxgate.files import write_atomically
 
 FORMAT = "gfxgate-results"
 FORMAT_VERSION = 1
+NO_LAUNCH = "no-kernel-launched"  # the path of a case that the emulator saw nothing of
 
 
 class Stage(StrEnum):

@@ -1,0 +1,1 @@
+"""Running one case and deciding whether its numbers are right."""

@@ -1,0 +1,86 @@
+"""Turns a case into a call of one implementation: its tensors, extras and workspace."""
+
+import inspect
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from gfxgate.families.maker import Maker
+from gfxgate.families.memory import Guarded
+from gfxgate.families.model import Call, Case, Family, Implementation, resolve
+
+_WORKSPACE_WITHOUT_QUERY = 32 * 2**20
+_BY_KEYWORD = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+_EXTRAS = ("bias", "prologue", "workspace")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """The tensors of one case on one device."""
+
+    call: Call
+    maker: Maker
+
+    @property
+    def outputs(self) -> list[torch.Tensor]:
+        return [tensor.view for tensor in self.maker.made if tensor.is_output]
+
+    @property
+    def bytes(self) -> int:
+        return sum(tensor.view.numel() * tensor.view.element_size() for tensor in self.maker.made)
+
+
+def make_arguments(
+    family: Family,
+    case: Case,
+    device: torch.device,
+    seed: int = 0,
+    *,
+    checked: bool = True,
+    filled: bool = True,
+) -> Arguments:
+    """Small cases are drawn on the host, so that the emulator and a card get the same values."""
+    generator = torch.Generator(device if case.on == "card" or not checked else "cpu")
+    generator.manual_seed(zlib.crc32(f"{family.name}/{case.id}/{seed}".encode()))
+    torch.manual_seed(generator.initial_seed() + 1)  # for families that call torch.randn themselves
+    maker = Maker(case.dtype, device, generator, checked=checked, filled=filled)
+    made = family.inputs(case, maker)
+    if not isinstance(made, Call):
+        made = Call(*made) if isinstance(made, tuple | list) else Call(made)
+    return Arguments(made, maker)
+
+
+def named_parameters(function: Any, positional: int) -> dict[str, inspect.Parameter]:
+    """The parameters that are left for keywords. `**kwargs` names none."""
+    parameters = inspect.signature(function).parameters.values()
+    return {
+        parameter.name: parameter
+        for place, parameter in enumerate(parameters)
+        if parameter.kind in _BY_KEYWORD and (place >= positional or parameter.kind is parameter.KEYWORD_ONLY)
+    }
+
+
+def bind(
+    impl: Implementation, arguments: Arguments, config: Any = None
+) -> tuple[dict[str, Any], Guarded | None]:
+    """The keywords of the call and its workspace, if any. Declines an extra that the function lacks."""
+    call = arguments.call
+    named = named_parameters(resolve(impl.function), len(call.args))
+    if lacking := [name for name in call.extras if name not in named]:
+        raise NotImplementedError(f"the function has no parameter called {lacking[0]}")
+    required = [name for name in _EXTRAS if name in named and named[name].default is inspect.Parameter.empty]
+    keywords: dict[str, Any] = {**dict.fromkeys(required), **call.extras}
+    if config is not None:
+        keywords["config"] = config
+    if "workspace" not in keywords:
+        return keywords, None
+
+    size = _WORKSPACE_WITHOUT_QUERY
+    if impl.workspace_size is not None:
+        query = resolve(impl.workspace_size)
+        known = named_parameters(query, len(call.args)).keys() - {"workspace"}
+        size = int(query(*call.args, **{name: keywords[name] for name in known & keywords.keys()}))
+    workspace = arguments.maker.scratch(size)
+    return {**keywords, "workspace": workspace.view}, workspace

@@ -1,0 +1,85 @@
+"""Why a case did not pass, and how an exception becomes such a reason."""
+
+import sysconfig
+import traceback
+from pathlib import Path
+
+import gfxemu
+from gfxgate.results import Mismatch, Status
+
+_OUR_FOLDERS = tuple(str(Path(module).parent) for module in (Path(__file__).parent, gfxemu.__file__))
+_LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
+_COMPILER_FOLDERS = ("/triton/compiler/", "/triton/backends/", "/torch/_inductor/")
+_COMPILER_ERRORS = {"CompilationError", "OutOfResources", "PTXASError", "BuildError"}
+_LONGEST_MESSAGE = 3000
+
+
+class Finding(Exception):
+    """Ends the check of a case with a status other than passed."""
+
+    def __init__(
+        self, reason: str, message: str, status: Status = Status.FAILED, mismatch: Mismatch | None = None
+    ) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message if len(message) <= _LONGEST_MESSAGE else message[:_LONGEST_MESSAGE] + " ..."
+        self.status = status
+        self.mismatch = mismatch
+
+    def under(self, circumstance: str) -> "Finding":
+        """The same finding, saying which configuration or schedule showed it."""
+        return Finding(self.reason, f"{circumstance}: {self.message}", self.status, self.mismatch)
+
+
+def blame_implementation(error: BaseException) -> Finding:
+    """What an exception out of an implementation means for its case."""
+    if isinstance(error, Finding):
+        return error
+    if isinstance(error, NotImplementedError):
+        return Finding("declined", str(error), Status.DECLINED)
+    if isinstance(error, gfxemu.Fault):
+        return Finding(error.kind, error.message)
+    if isinstance(error, gfxemu.NoVerdict):
+        reason = "step-limit" if isinstance(error, gfxemu.StepLimit) else "unsupported"
+        return Finding(reason, str(error), Status.UNCHECKED)
+    if _came_from_compiler(error):
+        return Finding("build-error", _first_diagnostic(error))
+    text = str(error).lower()
+    if isinstance(error, MemoryError) or "out of memory" in text or "can't allocate memory" in text:
+        return Finding("out-of-memory", describe(error))
+    if "cuda error" in text or "hip error" in text or "triton error" in text:
+        return Finding("device-fault", describe(error).split("\n")[0])
+    return Finding("crash", describe(error))
+
+
+def describe(error: BaseException) -> str:
+    """One line, with the deepest place in code that is neither ours nor a library's."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(_OUR_FOLDERS + _LIBRARY_FOLDERS)]
+    where = f" ({(own or frames)[-1].filename}:{(own or frames)[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {str(error).strip()}{where}"
+
+
+def _came_from_compiler(error: BaseException) -> bool:
+    if isinstance(error, SyntaxError | ImportError):
+        return True
+    if any(kind.__name__.endswith(tuple(_COMPILER_ERRORS)) for kind in type(error).__mro__):
+        return True
+    frames = traceback.extract_tb(error.__traceback__)
+    in_compiler = bool(frames) and any(folder in frames[-1].filename for folder in _COMPILER_FOLDERS)
+    return in_compiler and not frames[-1].filename.endswith("driver.py")
+
+
+def _first_diagnostic(error: BaseException) -> str:
+    """Triton wraps an error once for each call that led to it; the innermost has the cause and its line."""
+    while type(error.__cause__).__module__.startswith("triton"):
+        assert error.__cause__ is not None
+        error = error.__cause__
+    cause = getattr(error, "error_message", None)
+    if not cause:
+        return describe(error)
+    source = (getattr(error, "src", None) or "").splitlines()
+    line = getattr(getattr(error, "node", None), "lineno", 0)
+    if not 0 < line <= len(source):
+        return str(cause)
+    return f"{cause}\nin {source[0].removeprefix('def ').split('(')[0]}: {source[line - 1].strip()}"

@@ -1,0 +1,113 @@
+"""`gfxgate run`: the main job."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from gfxgate.commands._options import comma_separated
+from gfxgate.errors import MissingError
+from gfxgate.results import Stage
+from gfxgate.running.sites import Where
+
+
+def register(app: typer.Typer) -> None:
+    app.command("run")(run)
+
+
+def run(
+    target: Annotated[
+        list[str] | None,
+        Option(metavar="T", help="A target; repeat it for more. Default: gfx90a, gfx942 and gfx1100."),
+    ] = None,
+    keyword: Annotated[
+        str, Option("-k", metavar="EXPR", help="Only cases whose id matches, as in pytest: 'gemm and fp16'.")
+    ] = "",
+    baselines: Annotated[
+        Path | None, Option(metavar="DIR", help="The baselines, in place of the project's.")
+    ] = None,
+    out: Annotated[
+        Path, Option(metavar="DIR", help="Where results.json, junit.xml and summary.md go.")
+    ] = Path("gfxgate-out"),
+    impl: Annotated[
+        list[str] | None,
+        Option(metavar="FAMILY=FILE.py:FUNCTION", help="Check only this function. It needs no baseline."),
+    ] = None,
+    cases: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Run the shapes of this workload file instead.")
+    ] = None,
+    fuzz: Annotated[int, Option(metavar="N", min=0, help="Run N drawn cases of each family instead.")] = 0,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Varies values, workgroup order and --fuzz.")] = 0,
+    on: Annotated[
+        Where, Option(help="auto uses a target's card if it is here. card, amd and nvidia never emulate.")
+    ] = Where.AUTO,
+    stage: Annotated[list[Stage] | None, Option(help="Only this stage; repeat it for more.")] = None,
+    shard: Annotated[str, Option(metavar="I/N", help="Run the I-th of N parts.")] = "1/1",
+    search: Annotated[
+        bool, Option("--search", help="Try every valid configuration on every case, and report the regret.")
+    ] = False,
+    peer: Annotated[
+        list[str] | None, Option(metavar="NAME", help="On a card, also run aten or inductor.")
+    ] = None,
+    ck: Annotated[
+        str | None, Option(metavar="DIR|off", help="A Composable Kernel checkout to use, or off.")
+    ] = None,
+    ck_instances: Annotated[
+        str | None, Option(metavar="N|all", help="Build this many CK instances of each list.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="IMPL", help="An implementation that may not be left out.")
+    ] = None,
+    base: Annotated[
+        str | None, Option(metavar="REF", help="Take baselines and policy from this commit.")
+    ] = None,
+    across_compilers: Annotated[
+        bool, Option("--across-compilers", help="Use another compiler's baseline if this has none.")
+    ] = False,
+    repeats: Annotated[
+        int, Option(metavar="N", min=1, help="Time in N processes. Use 5 for a baseline.")
+    ] = 1,
+    sanitize: Annotated[bool, Option(help="The emulator's sanitizers.")] = True,
+    time_limit: Annotated[
+        float, Option(metavar="SECONDS", min=0.1, help="For one call of a kernel, with its compilation.")
+    ] = 60,
+    jobs: Annotated[
+        int | None, Option("--jobs", "-j", metavar="N", min=1, help="Workers. Default: one a core, up to 16.")
+    ] = None,
+) -> None:
+    """Build the kernels, check their numbers, compare their speed with the baselines, and give a verdict.
+
+    Exit codes: 0 pass, 1 fail, 2 bad usage or unreadable input, 3 no verdict.
+    """
+    from gfxgate.reports import print_verdict
+    from gfxgate.running.jobs import Settings
+    from gfxgate.running.main_job import Judging, run_main_job
+    from gfxgate.running.planning import Request, parse_shard
+    from gfxgate.running.pool import default_workers
+
+    request = Request(
+        targets=comma_separated("--target", target),
+        where=on,
+        keyword=keyword,
+        stages=tuple(stage or ()),
+        impls=tuple(impl or ()),
+        case_files=tuple(cases or ()),
+        fuzz=fuzz,
+        peers=comma_separated("--peer", peer),
+        shard=parse_shard(shard),
+        repeats=repeats,
+        settings=Settings(seed, sanitize, search, time_limit),
+    )
+    if ck is not None:
+        os.environ["GFXGATE_CK"] = ck if ck == "off" else os.path.abspath(ck)
+    if ck_instances is not None:
+        os.environ["GFXGATE_CK_INSTANCES"] = ck_instances
+    judging = Judging(baselines, base, comma_separated("--require", require), across_compilers)
+    try:
+        verdict = run_main_job(request, judging, out, jobs or default_workers())
+    except KeyboardInterrupt:
+        raise MissingError("interrupted before any case ran") from None
+    print_verdict(verdict)
+    raise typer.Exit(verdict.exit_code)

@@ -1,0 +1,1 @@
+"""What a kernel family is: its cases, its tensors and its implementations."""

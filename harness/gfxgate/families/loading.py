@@ -1,0 +1,111 @@
+"""Finds the families of a run: the built-in ones, the project's own, and those of `--impl`."""
+
+import importlib.util
+import sys
+import traceback
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+
+from gfxgate.errors import UsageError
+from gfxgate.families.model import Family, Implementation
+from gfxgate.running.jobs import ImplSpec, Sources
+
+
+def load_families(sources: Sources) -> dict[str, Family]:
+    """By name, each with the implementations to run. Call it with the target's driver active."""
+    from gfxsuites import FAMILIES
+
+    modules: dict[Path, ModuleType] = {}
+
+    def module_at(path: Path) -> ModuleType:
+        if path not in modules:
+            modules[path] = _import_file(path, sources.root)
+        return modules[path]
+
+    families = {family.name: family if sources.builtin else family.using() for family in FAMILIES}
+    for path in sources.files:
+        for family in _families_in(module_at(path), path):
+            families[family.name] = _merged(families.get(family.name), family, path)
+    if not sources.impls:
+        return families
+
+    chosen: dict[str, Family] = {}
+    for spec in sources.impls:
+        if spec.family not in families:
+            raise UsageError(
+                f"--impl names the family {spec.family!r}, which does not exist",
+                hint=f"The families are {', '.join(families)}.",
+            )
+        others = chosen[spec.family].impls if spec.family in chosen else {}
+        function = _implementation(module_at(spec.path), spec)
+        chosen[spec.family] = families[spec.family].using(**others, **{spec.name: function})
+    return chosen
+
+
+def _import_file(path: Path, root: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(f"_gfxgate_user_{len(sys.modules)}", path)
+    if spec is None or spec.loader is None or not path.is_file():
+        raise UsageError(f"{path} is not a Python file", hint="Give the path of an existing .py file.")
+    # Its neighbours and the project's packages import as they would for a script started at the root.
+    sys.path[:0] = [str(folder) for folder in (path.parent, root) if str(folder) not in sys.path]
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    try:
+        # From the text: cached bytecode would hide an edit that keeps the file's size and second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), module.__dict__)
+    except (Exception, SystemExit) as error:
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        where = f"{path}:{frames[-1].lineno}" if frames else path
+        raise UsageError(
+            f"cannot import {where}: {type(error).__name__}: {error}", hint="Mend the file and run again."
+        ) from None
+    return module
+
+
+def _families_in(module: ModuleType, path: Path) -> list[Family]:
+    from gfxsuites import FAMILIES
+
+    values = {id(value): value for value in vars(module).values() if isinstance(value, Family)}
+    found = [family for family in values.values() if not any(family is builtin for builtin in FAMILIES)]
+    if not found:
+        raise UsageError(
+            f"{path} defines no family",
+            hint="Assign a gfxgate.Family to a name at its top level, or take the file out of `families`.",
+        )
+    for family in found:
+        if not family.impls or not family.cases:
+            raise UsageError(
+                f"family {family.name} in {path} has nothing to check",
+                hint="Give it `function=` and at least one case.",
+            )
+    return found
+
+
+def _merged(known: Family | None, family: Family, path: Path) -> Family:
+    """Add the implementations that `Family.using` gave to the family that they came from."""
+    if known is None or not known.impls or known is family:
+        return family
+    same_problem = (known.inputs, known.reference, known.cases) == (
+        family.inputs,
+        family.reference,
+        family.cases,
+    )
+    if not same_problem or known.impls.keys() & family.impls.keys():
+        raise UsageError(
+            f"{path} defines the family {family.name}, which exists already",
+            hint="Rename it, or add to the existing one with FAMILY.using(new_name=function).",
+        )
+    return replace(known, implementations={**known.implementations, **family.impls})
+
+
+def _implementation(module: ModuleType, spec: ImplSpec) -> Implementation:
+    function = getattr(module, spec.function, None)
+    if isinstance(function, Implementation):
+        return function
+    if hasattr(function, "arg_names") or not callable(function):
+        raise UsageError(
+            f"{spec.path} has no plain function called {spec.function}",
+            hint="Name the Python function that launches the kernel, not the @triton.jit kernel itself.",
+        )
+    query = getattr(function, "workspace_size", None) or getattr(module, "workspace_size", None)
+    return Implementation(function, workspace_size=query)

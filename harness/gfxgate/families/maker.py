@@ -1,0 +1,118 @@
+"""Makes the tensors of a case."""
+
+from collections.abc import Sequence
+
+import torch
+
+from gfxgate.families.dtypes import as_dtype, bits
+from gfxgate.families.layouts import Layout, as_layout, span
+from gfxgate.families.memory import GUARD_BYTES, Guarded, Poison, poison, reserve
+from gfxgate.families.values import FILLS
+
+# Tensors that are stretched past 2^31 on a card share one allocation, this many bytes apart.
+_ARENA_STEP = 1 << 22
+_ARENA_BYTES = 4 * 2**32 + 64 * _ARENA_STEP
+
+
+class Maker:
+    """Passed to a family's `inputs`. Its tensors are seeded, on the right device, and inside guard bands.
+
+    `values` is a tensor or one of "normal", "bits", "non-finite", "subnormal", "large" and "integers".
+    `layout` is a Layout or one of "dense", "transposed", "channels-last", "reversed", "sliced", "stepped",
+    "offset", "far-rows" and "far".
+    """
+
+    def __init__(
+        self,
+        dtype: torch.dtype,
+        device: torch.device,
+        generator: torch.Generator,
+        *,
+        checked: bool = True,
+        filled: bool = True,
+    ) -> None:
+        self._dtype = dtype
+        self._device = device
+        self._arena: torch.Tensor | None = None
+        self.generator = generator  # for values that a family draws itself, on `generator.device`
+        self.checked = checked  # False when the tensors are only timed
+        self.filled = filled  # False when the case is only built: values are ignored
+        self.made: list[Guarded] = []
+
+    def input(
+        self,
+        shape: Sequence[int],
+        dtype: torch.dtype | str | None = None,
+        *,
+        layout: Layout | str = "dense",
+        values: torch.Tensor | str = "normal",
+    ) -> torch.Tensor:
+        """A tensor that the implementation must leave unchanged."""
+        return self._make(shape, dtype, as_layout(layout), values, Poison.INPUT)
+
+    def output(
+        self,
+        shape: Sequence[int],
+        dtype: torch.dtype | str | None = None,
+        *,
+        layout: Layout | str = "dense",
+        values: torch.Tensor | str | None = None,
+    ) -> torch.Tensor:
+        """A tensor that is compared with the reference. Without `values` it starts as NaN."""
+        pattern = Poison.FRESH if values is None else Poison.ACCUMULATOR
+        return self._make(shape, dtype, as_layout(layout), values, pattern)
+
+    def scratch(self, size: int) -> Guarded:
+        """A poisoned workspace of `size` bytes: anything may be written into it, and nothing around it."""
+        self.output((size,), torch.uint8)
+        return self.made.pop()
+
+    def _make(
+        self,
+        shape: Sequence[int],
+        dtype: torch.dtype | str | None,
+        layout: Layout,
+        values: torch.Tensor | str | None,
+        pattern: Poison,
+    ) -> torch.Tensor:
+        dtype = self._dtype if dtype is None else as_dtype(dtype)
+        shape = tuple(shape)
+        strides = layout.strides_for(shape, one_far_axis=self._device.type != "cpu")
+        start = GUARD_BYTES // dtype.itemsize + layout.offset
+        size = -(-((start + span(shape, strides)) * dtype.itemsize + GUARD_BYTES) // 8) * 8
+        sparse = layout.far is not None and size > 2**30
+        raw = self._reserve(size) if sparse or not self.filled else self._allocate(size, pattern)
+        whole = raw.view(dtype)
+        view = whole.as_strided(shape, strides, int(whole.storage_offset()) + start)
+        if self.filled:
+            self._fill(view, values, pattern)
+        self.made.append(Guarded(view, pattern is not Poison.INPUT, view if sparse else whole))
+        return view
+
+    def _allocate(self, size: int, pattern: Poison) -> torch.Tensor:
+        raw = torch.empty(size, dtype=torch.uint8, device=self._device)
+        poison(raw, pattern)
+        return raw
+
+    def _reserve(self, size: int) -> torch.Tensor:
+        if self._device.type == "cpu":
+            return reserve(size)
+        if self._arena is None:
+            self._arena = torch.empty(_ARENA_BYTES, dtype=torch.uint8, device=self._device)
+        return self._arena[len(self.made) * _ARENA_STEP :][:size]
+
+    def _fill(self, view: torch.Tensor, values: torch.Tensor | str | None, pattern: Poison) -> None:
+        # Along a broadcast axis there is one element to fill.
+        own = view[tuple(slice(None) if stride else slice(1) for stride in view.stride())]
+        if not own.numel():
+            return
+        if values is None:
+            if not own.is_contiguous():  # Others were poisoned with their guard bands.
+                values = self._allocate(own.numel() * own.element_size(), pattern)
+                bits(own).copy_(bits(values.view(own.dtype)).view(own.shape))
+            return
+        if isinstance(values, str):
+            if values not in FILLS:
+                raise ValueError(f"no values are called {values!r}; give a tensor or one of {list(FILLS)}")
+            values = FILLS[values](own.shape, own.dtype, self.generator)
+        bits(own).copy_(bits(values.to(own.dtype)))

@@ -1,0 +1,71 @@
+"""Guard bands and poison: memory arranged so that a stray access leaves a trace."""
+
+import mmap
+from dataclasses import dataclass
+from enum import IntEnum
+
+import torch
+
+from gfxgate.families.dtypes import bits
+
+GUARD_BYTES = 4096
+_MAP_NORESERVE = 0x4000  # Linux's value; mmap names it from Python 3.13
+
+
+class Poison(IntEnum):
+    """A 16-bit pattern to repeat. Each differs, so a copy from one guard band to another shows."""
+
+    INPUT = -1  # NaN in every float format, and -1 as an index
+    FRESH = 0x7FF5  # NaN in every float format, and neither 0 nor 1 as a flag
+    ACCUMULATOR = 0x3C3C  # finite, since adding to a NaN would change nothing
+
+
+def poison(raw: torch.Tensor, pattern: Poison) -> None:
+    """Fill a one-dimensional uint8 tensor."""
+    even = len(raw) & ~1
+    if even:
+        raw[:even].view(torch.int16).fill_(int(pattern))
+    raw[even:] = pattern & 0xFF
+
+
+def reserve(size: int) -> torch.Tensor:
+    """Zeroed host bytes that cost nothing until they are touched."""
+    pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
+    pages.madvise(mmap.MADV_NOHUGEPAGE)
+    return torch.frombuffer(pages, dtype=torch.uint8)
+
+
+@dataclass
+class Guarded:
+    """A tensor handed to an implementation, with what is needed to notice and undo its changes."""
+
+    view: torch.Tensor
+    is_output: bool
+    # The view with its guard bands and gaps; the view alone where those span gigabytes.
+    watched: torch.Tensor
+    saved: torch.Tensor | None = None
+
+    def save(self) -> None:
+        self.saved = bits(self.watched).clone()
+
+    def restore(self) -> None:
+        assert self.saved is not None
+        bits(self.watched).copy_(self.saved)
+
+    def stray_writes(self) -> str:
+        """Describe any change outside the elements that the implementation may write."""
+        assert self.saved is not None
+        changed = bits(self.watched) != self.saved
+        if self.watched is self.view:
+            count = 0 if self.is_output else int(changed.sum())
+            return f"{count} of its elements changed" if count else ""
+        start = int(self.view.storage_offset())
+        own = changed.as_strided(self.view.shape, self.view.stride(), start)
+        if self.is_output:
+            own.fill_(False)
+        elif own.any():
+            return f"{int(own.sum())} of its elements changed, first at {tuple(own.nonzero()[0].tolist())}"
+        if not changed.any():
+            return ""
+        first = int(changed.nonzero()[0]) - start
+        return f"{int(changed.sum())} elements outside it changed, first at offset {first} from its start"

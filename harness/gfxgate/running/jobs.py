@@ -1,0 +1,121 @@
+"""The plain records that the main process and its workers exchange. The main process never imports torch."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gfxgate.devices import Card
+from gfxgate.errors import UsageError
+from gfxgate.results import Evidence, Result, Stage, Status, result_id
+from gfxgate.workloads.records import Workload
+
+
+@dataclass(frozen=True)
+class ImplSpec:
+    """One `--impl FAMILY=FILE.py:FUNCTION`."""
+
+    family: str
+    path: Path
+    function: str
+    name: str
+
+    @classmethod
+    def parse_all(cls, texts: list[str]) -> tuple["ImplSpec", ...]:
+        specs: list[ImplSpec] = []
+        for text in dict.fromkeys(texts):
+            parts = re.fullmatch(r"([^=]+)=(.+):(\w+)", text)
+            if not parts:
+                raise UsageError(
+                    f"cannot read --impl {text}",
+                    hint="Write FAMILY=FILE.py:FUNCTION, such as gemm=my_kernels.py:matmul.",
+                )
+            family, file, function = parts.groups()
+            if not Path(file).is_file():
+                raise UsageError(f"--impl names {file}, which is not a file", hint="Check the path.")
+            taken = any((spec.family, spec.name) == (family, function) for spec in specs)
+            name = f"{function}.{len(specs) + 1}" if taken else function
+            specs.append(cls(family, Path(file).resolve(), function, name))
+        return tuple(specs)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where the families come from."""
+
+    root: Path
+    builtin: bool = True
+    files: tuple[Path, ...] = ()
+    impls: tuple[ImplSpec, ...] = ()
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a target's code runs. A worker serves one site, so no state passes between targets."""
+
+    target: str
+    card: Card | None = None  # None is the emulator
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How cases are checked."""
+
+    seed: int = 0
+    sanitize: bool = True
+    search: bool = False  # try every configuration on every case, and score them
+    time_limit: float = 60.0  # seconds for one call, with its compilation
+
+
+@dataclass(frozen=True)
+class CaseSources:
+    """Which cases and optional implementations a run has."""
+
+    workloads: tuple[Workload, ...] = ()
+    fuzz: int = 0  # cases to draw for each family
+    seed: int = 0
+    tables: bool = True  # the families' own cases; without them the run is ad hoc
+    peers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Job:
+    """One result to produce."""
+
+    site: Site
+    family: str
+    impl: str
+    stage: Stage
+    case: str
+    ad_hoc: bool = False
+    prebuilt: int = 0  # how many build jobs its implementation has, which must finish first
+    pickled_case: bytes = b""  # a case that is in no family's table: drawn, or read from a workload file
+
+    @property
+    def id(self) -> str:
+        return result_id(self.family, self.impl, self.site.target, self.stage, self.case)
+
+    def result(self, status: Status, **facts: Any) -> Result:
+        evidence = Evidence.EMULATED if self.site.card is None else Evidence.HARDWARE
+        facts.setdefault("evidence", Evidence.COMPILED if self.stage is Stage.BUILD else evidence)
+        return Result(
+            self.family,
+            self.impl,
+            self.site.target,
+            self.case,
+            self.stage,
+            status,
+            ad_hoc=self.ad_hoc,
+            **facts,
+        )
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One process's timing of one case, in microseconds."""
+
+    samples: tuple[float, ...]
+    flops: int
+    bytes: int
+    disturbed: str
+    scores: dict[str, float]  # of its configurations, in search mode

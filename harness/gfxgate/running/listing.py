@@ -1,0 +1,98 @@
+"""In a worker: lists the jobs of one site, and describes the site."""
+
+import pickle
+import platform
+from collections.abc import Iterator
+
+import torch
+import triton
+
+from gfxgate import devices
+from gfxgate.errors import UsageError
+from gfxgate.families.model import Case, Family, Implementation, resolve
+from gfxgate.results import Environment, Stage
+from gfxgate.running.jobs import CaseSources, Job, Site
+
+
+def list_jobs(
+    families: dict[str, Family], site: Site, wanted: CaseSources, *, ad_hoc: bool
+) -> tuple[list[Job], Environment]:
+    """`ad_hoc` implementations are in no baseline, so they skip the cases that only measure cost."""
+    _check_peers(families, site, wanted)
+    jobs: list[Job] = []
+    compilers, left_out = {}, {}
+    for family in families.values():
+        cases = list(_cases(family, wanted)) if family.impls else []
+        for name, impl in family.impls.items():
+            if impl.peer and site.card is None:
+                continue
+            if why := _why_left_out(name, impl, wanted):
+                left_out[name] = why
+                continue
+            compilers[name] = resolve(impl.compiler)() if impl.compiler else f"triton {triton.__version__}"
+            prebuilt = len(resolve(impl.build_jobs)(site.target)) if impl.build_jobs else 0
+            for case, pickled in cases:
+                stage = _stage(case, site)
+                offered = (not case.only or name in case.only) and (
+                    impl.takes is None or impl.takes(case, site.target)
+                )
+                uncompared = ad_hoc and case.perf and site.card is None and not pickled
+                if stage and offered and not uncompared:
+                    loose = ad_hoc or not wanted.tables
+                    jobs.append(Job(site, family.name, name, stage, case.id, loose, prebuilt, pickled))
+    return jobs, _environment(site, compilers, left_out)
+
+
+def _stage(case: Case, site: Site) -> Stage | None:
+    if case.on == "card" and site.card is None:
+        return Stage.BUILD
+    if case.on == "emulator" and site.card is not None:
+        return None
+    return Stage.PERF if case.perf else Stage.NUMERICS
+
+
+def _cases(family: Family, wanted: CaseSources) -> Iterator[tuple[Case, bytes]]:
+    """Each case, with its pickle if a worker could not find it in the family's table."""
+    table = {case.id: case for case in family.cases} if wanted.tables else {}
+    yield from ((case, b"") for case in table.values())
+    further = []
+    if family.from_workload:
+        ours = [workload for workload in wanted.workloads if workload.family == family.name]
+        further += [case for workload in ours for case in resolve(family.from_workload)(workload)]
+    if family.fuzz and wanted.fuzz:
+        from gfxgate.families.fuzzing import draw_cases
+
+        further += draw_cases(resolve(family.fuzz)(), wanted.fuzz, wanted.seed)
+    unique = {case.id: case for case in further if case.id not in table}
+    yield from ((case, pickle.dumps(case)) for case in unique.values())
+
+
+def _check_peers(families: dict[str, Family], site: Site, wanted: CaseSources) -> None:
+    known = {name for family in families.values() for name, impl in family.impls.items() if impl.peer}
+    if site.card is not None and (unknown := set(wanted.peers) - known) and known:
+        raise UsageError(
+            f"no peer is called {min(unknown)}", hint=f"The peers are {', '.join(sorted(known))}."
+        )
+
+
+def _why_left_out(name: str, impl: Implementation, wanted: CaseSources) -> str | None:
+    if impl.peer and name not in wanted.peers:
+        return f"not asked for; add --peer {name}"
+    return resolve(impl.unavailable)() if impl.unavailable else None
+
+
+def _environment(site: Site, compilers: dict[str, str], left_out: dict[str, str]) -> Environment:
+    software = {"python": platform.python_version(), "torch": str(torch.__version__)}
+    if site.card is None:
+        return Environment(site.target, "", compilers, software, left_out)
+    card = site.card
+    facts = {
+        "architecture": card.full_arch,
+        "compute units": str(card.compute_units),
+        "runtime": card.runtime_version,
+        "driver": card.driver_version,
+    }
+    software |= {name: value for name, value in facts.items() if value}
+    override = devices.gfx_override() if card.vendor == "amd" else None
+    overridden = f"HSA_OVERRIDE_GFX_VERSION={override}" if override else ""
+    return Environment(site.target, card.model, compilers, software, left_out, overridden)

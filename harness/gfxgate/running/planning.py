@@ -1,0 +1,136 @@
+"""From what was asked for to a list of jobs."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+from gfxgate.errors import UsageError
+from gfxgate.policy import Policy
+from gfxgate.results import Environment, Stage
+from gfxgate.running.jobs import CaseSources, ImplSpec, Job, Settings, Sources
+from gfxgate.running.keywords import keyword_filter
+from gfxgate.running.pool import Pool, Task
+from gfxgate.running.processes import Death
+from gfxgate.running.sites import Where, find_sites
+from gfxgate.workloads import read_workloads
+from gfxgate.workloads.records import Workload
+
+_LISTING_SECONDS = 600  # It may download headers.
+_MOST_SKIPPED_LINES = 50
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of a run."""
+
+    targets: tuple[str, ...] = ()
+    where: Where = Where.AUTO
+    keyword: str = ""
+    stages: tuple[Stage, ...] = ()
+    impls: tuple[str, ...] = ()
+    case_files: tuple[Path, ...] = ()
+    fuzz: int = 0
+    peers: tuple[str, ...] = ()
+    shard: tuple[int, int] = (1, 1)
+    repeats: int = 1
+    settings: Settings = field(default_factory=Settings)
+
+    @property
+    def selection(self) -> str:
+        """The options that leave out some of the cases."""
+        keyword = ["-k", self.keyword] if self.keyword.strip() else []
+        stages = [] if set(self.stages) == set(Stage) else self.stages
+        return shlex.join([*keyword, *(f"--stage={stage}" for stage in stages)])
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every case of the baselines should turn up."""
+        return not (self.selection or self.impls or self.case_files or self.fuzz) and self.shard == (1, 1)
+
+    def command_for(self, job: Job) -> str:
+        """The command that runs one of its jobs alone."""
+        words = ["gfxgate", "run", "--target", job.site.target]
+        words += ["--on", self.where] if self.where is not Where.AUTO else []
+        words += [word for impl in self.impls for word in ("--impl", impl)]
+        words += [word for file in self.case_files for word in ("--cases", str(file))]
+        words += ["--peer", job.impl] if job.impl in self.peers else []
+        words += ["--fuzz", str(self.fuzz)] if self.fuzz else []
+        words += ["--seed", str(self.settings.seed)] if self.settings.seed else []
+        words += ["--search"] if self.settings.search else []
+        return shlex.join([*words, "-k", job.id])
+
+
+@dataclass(frozen=True)
+class Plan:
+    request: Request
+    sources: Sources
+    jobs: tuple[Job, ...]
+    environments: tuple[Environment, ...]
+    notes: tuple[str, ...]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    parts = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise UsageError(f"cannot read --shard {text}", hint="Write I/N with I from 1 to N, such as 2/4.")
+    return int(parts[1]), int(parts[2])
+
+
+def make_plan(request: Request, root: Path, policy: Policy, pool: Pool) -> Plan:
+    keyword_filter(request.keyword)  # Refuse a bad expression before the slow part.
+    files = tuple(root / name for name in policy.families)
+    sources = Sources(root, policy.builtin, files, ImplSpec.parse_all(list(request.impls)))
+    tables = not (request.case_files or request.fuzz)
+    workloads, notes = _read(request.case_files or [root / name for name in policy.workloads if tables])
+    peers = (*request.peers, *policy.peers)
+    wanted = CaseSources(workloads, request.fuzz, request.settings.seed, tables, peers)
+    sites = find_sites(request.targets, policy.targets, request.where)
+    if request.peers and not any(site.card for site in sites):
+        raise UsageError("peers run on a card only", hint="Add --on card, or leave out --peer.")
+
+    listed = {}
+    function = "gfxgate.running.tasks:list_jobs"
+    tasks = [
+        Task(function, (sources, site, wanted), _LISTING_SECONDS, (sources, site), None, site)
+        for site in sites
+    ]
+    for answer in pool.run(tasks):
+        if isinstance(answer.value, Death):
+            raise UsageError(f"cannot load the kernel families: {answer.value.message}")
+        listed[answer.task.subject] = answer.value
+    every = [job for site in sites for job in listed[site][0]]
+    jobs = _select(every, request)
+    if every and not jobs:
+        notes.append(f"None of the {len(every)} cases was selected. Their ids look like {every[0].id}.")
+    return Plan(request, sources, tuple(jobs), tuple(listed[site][1] for site in sites), tuple(notes))
+
+
+def _read(files: tuple[Path, ...] | list[Path]) -> tuple[tuple[Workload, ...], list[str]]:
+    workloads: list[Workload] = []
+    notes = []
+    for file in files:
+        found = read_workloads(file)
+        workloads += found.cases
+        notes += [
+            f"{file.name}:{skip.line} was skipped: {skip.reason}"
+            for skip in found.skipped[:_MOST_SKIPPED_LINES]
+        ]
+        if len(found.skipped) > _MOST_SKIPPED_LINES:
+            notes.append(
+                f"{len(found.skipped)} lines were skipped in all; `gfxgate cases {file}` lists them."
+            )
+    return tuple(workloads), notes
+
+
+def _select(jobs: list[Job], request: Request) -> list[Job]:
+    matches = keyword_filter(request.keyword, {job.id for job in jobs})
+    jobs = [job for job in jobs if matches(job.id) and (not request.stages or job.stage in request.stages)]
+    # A shard takes a stretch of each family: neighbours share compiled kernels, and families differ in cost.
+    number, count = request.shard
+    chosen = []
+    for turn, (_, members) in enumerate(groupby(jobs, lambda job: (job.site, job.family, job.impl))):
+        group, part = list(members), (number - 1 + turn) % count
+        chosen += group[len(group) * part // count : len(group) * (part + 1) // count]
+    return chosen

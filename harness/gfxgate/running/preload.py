@@ -1,0 +1,16 @@
+"""Imported once by the process that workers are forked from, so that a new worker starts in milliseconds.
+
+Nothing here may touch a card: a GPU runtime does not survive a fork.
+"""
+
+import gc
+import importlib
+
+import torch
+from triton.runtime.cache import triton_key
+
+for module in ("gfxemu.session", "gfxgate.running.tasks"):
+    importlib.import_module(module)
+torch.set_num_threads(1)
+triton_key()  # It hashes Triton's own library, which is hundreds of megabytes.
+gc.freeze()

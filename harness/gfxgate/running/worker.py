@@ -1,0 +1,73 @@
+"""The loop of a worker process: take a task, call it, send back what it gave."""
+
+import contextlib
+import faulthandler
+import multiprocessing
+import os
+import pkgutil
+import resource
+import signal
+import sys
+import threading
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from gfxgate.errors import GfxgateError, UsageError
+
+DONE, REFUSED, BEAT = "done", "refused", "beat"
+
+_connection: Connection | None = None
+_retiring = False
+
+
+def beat() -> None:
+    """Tell the pool that the task is getting on, which renews its time limit."""
+    if _connection is not None:
+        _connection.send((BEAT, None, False))
+
+
+def retire() -> None:
+    """Have this worker replaced after the current task."""
+    global _retiring
+    _retiring = True
+
+
+def serve(connection: Connection, log: str, environment: dict[str, str]) -> None:
+    global _connection
+    _connection = connection
+    _set_up(log, environment)
+    while True:
+        try:
+            function, args = connection.recv()
+        except EOFError:
+            return
+        try:
+            kind, value = DONE, pkgutil.resolve_name(function)(*args)
+        except GfxgateError as error:
+            kind, value = REFUSED, type(error)(error.message, error.hint)
+        except ImportError as error:
+            hint = "Install what is missing; `gfxgate doctor` says what was found."
+            kind, value = REFUSED, UsageError(f"a worker cannot start: {error}", hint)
+        sys.stdout.flush()
+        connection.send((kind, value, _retiring))
+
+
+def _set_up(log: str, environment: dict[str, str]) -> None:
+    os.setpgid(0, 0)  # Ctrl-C goes to the main process alone, which can stop this one with its compilers.
+    os.environ.clear()
+    os.environ.update(environment)
+    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
+    for stream in (1, 2):
+        os.dup2(descriptor, stream)
+    faulthandler.enable(2, all_threads=False)
+    faulthandler.register(signal.SIGUSR1, 2)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with contextlib.suppress(OSError):  # If memory runs out, the kernel should pick a worker.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.killpg(0, signal.SIGKILL)

@@ -1,0 +1,1 @@
+"""Measuring device time on a card."""

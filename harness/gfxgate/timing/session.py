@@ -1,0 +1,107 @@
+"""In a worker: one process's timings of many cases."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import median
+from typing import Any
+
+import torch
+
+from gfxgate.checking.calls import Arguments, bind, make_arguments
+from gfxgate.checking.findings import describe
+from gfxgate.devices import Card
+from gfxgate.families.model import Case, Family, Implementation, resolve
+from gfxgate.running.jobs import Measurement
+from gfxgate.timing.disturbance import signs_from_driver, signs_in_samples
+from gfxgate.timing.graphs import Launch, Replay, capture, interleave
+
+_MEMORY_SHARE = 0.5  # of the card, for the inputs of the cases that are interleaved with each other
+_SETTLE_SECONDS = 1.1  # drivers report the load of up to the last second
+_VARIANT_ROUNDS = 5
+
+
+@dataclass
+class Subject:
+    """A case to time, with the names of any further configurations to score."""
+
+    id: str
+    family: Family
+    impl: Implementation
+    case: Case
+    variants: Sequence[str] = ()
+    sets: list[Arguments] = field(default_factory=list)
+
+    def capture(self, device: torch.device, config: Any = None) -> Replay:
+        launches = self._launches(device, config)
+        return capture(launches, self._set(0, device).bytes)
+
+    def _set(self, number: int, device: torch.device) -> Arguments:
+        if number == len(self.sets):
+            self.sets.append(make_arguments(self.family, self.case, device, number, checked=False))
+        return self.sets[number]
+
+    def _launches(self, device: torch.device, config: Any) -> Iterator[Launch]:
+        number = 0
+        while True:
+            arguments = self._set(number, device)
+            keywords, _ = bind(self.impl, arguments, config)
+            yield partial(resolve(self.impl.function), *arguments.call.args, **keywords)
+            number += 1
+
+
+def measure(
+    subjects: Sequence[Subject], card: Card, beat: Callable[[], None]
+) -> dict[str, Measurement | str]:
+    """By id: the measurement, or why the case cannot be timed. The caller holds the card's lock."""
+    device = torch.device("cuda", card.index)
+    found: dict[str, Measurement | str] = {}
+    batch: list[tuple[Subject, Replay]] = []
+    for subject in subjects:
+        beat()
+        try:
+            batch.append((subject, subject.capture(device)))
+        except Exception as error:
+            if len(subjects) > 1:
+                raise  # A failed capture can spoil later ones; the caller times each case alone.
+            found[subject.id] = f"cannot be captured in a graph: {describe(error)}"
+        if subject is subjects[-1] or torch.cuda.memory_reserved() > _MEMORY_SHARE * card.memory_bytes:
+            found |= _measure_batch(batch, card, beat)
+            batch.clear()
+            torch.cuda.empty_cache()
+    return found
+
+
+def _measure_batch(
+    batch: Sequence[tuple[Subject, Replay]], card: Card, beat: Callable[[], None]
+) -> dict[str, Measurement]:
+    torch.cuda.synchronize()
+    time.sleep(_SETTLE_SECONDS)
+    disturbed = signs_from_driver(card)
+    samples = interleave({subject.id: replay for subject, replay in batch}, on_round=beat)
+    disturbed = disturbed or signs_in_samples(samples.values())
+    measurements = {}
+    for subject, _ in batch:
+        family, case = subject.family, subject.case
+        measurements[subject.id] = Measurement(
+            samples=tuple(float(f"{sample:.6g}") for sample in samples[subject.id]),
+            flops=family.flops(case) if family.flops else 0,
+            bytes=family.bytes(case) if family.bytes else subject.sets[0].bytes,
+            disturbed=disturbed,
+            scores=_score_variants(subject, torch.device("cuda", card.index), beat),
+        )
+        subject.sets.clear()
+    return measurements
+
+
+def _score_variants(subject: Subject, device: torch.device, beat: Callable[[], None]) -> dict[str, float]:
+    if not subject.variants or subject.impl.candidates is None:
+        return {}
+    replays = {}
+    for config in resolve(subject.impl.candidates)(*subject.sets[0].call.args):
+        if str(config) in subject.variants:
+            beat()
+            replays[str(config)] = subject.capture(device, config)
+    samples = interleave(replays, _VARIANT_ROUNDS, beat)
+    return {name: float(f"{median(values):.6g}") for name, values in samples.items()}

@@ -1,0 +1,47 @@
+"""What the built-in families share."""
+
+from collections.abc import Callable
+
+import torch
+
+from gfxgate import Implementation, Problem, summation_bound
+from gfxgate.families.dtypes import dtype_name
+
+
+def implementations(family: str, function: str, *, workspace: bool = False) -> dict[str, Implementation]:
+    """Our Triton kernel and PyTorch's two."""
+    package = f"gfxkernels.{family}"
+    return {
+        "triton": Implementation(
+            f"{package}:{function}",
+            candidates=f"{package}:candidates",
+            choose=f"{package}:choose",
+            workspace_size=f"{package}:workspace_size" if workspace else None,
+        ),
+        **{
+            peer: Implementation(f"gfxsuites.peers:{peer}_{family}", peer=True, compiler=_peer_compiler)
+            for peer in ("aten", "inductor")
+        },
+    }
+
+
+def _peer_compiler() -> str:
+    """No version: an upgrade of PyTorch is the very change that a peer's baselines are there to judge."""
+    return "pytorch"
+
+
+def product_bound(
+    problem: Problem,
+    product: Callable[[torch.Tensor, torch.Tensor], torch.Tensor],
+    operands: tuple[torch.Tensor, torch.Tensor],
+    length: int,
+) -> torch.Tensor:
+    """For sums of products on the matrix unit. `product` is the operation itself, on float64 operands."""
+    sizes = [operand.nan_to_num(0.0, 0.0, 0.0).abs() for operand in operands]
+    magnitude = product(*sizes)
+    bound = summation_bound(problem, magnitude, length)
+    if dtype_name(problem.dtype) in problem.target.matrix_flushes:
+        tiny = torch.finfo(problem.dtype).tiny
+        # Each product that has a subnormal factor may be lost.
+        bound += (magnitude - product(*(size * (size >= tiny) for size in sizes))).abs()
+    return bound
