@@ -32,10 +32,16 @@ def build_jobs(arch: str) -> list[Build]:
     return [Build(instance, arch, headers, compiler) for instance in catalog.enabled(headers, arch)]
 
 
-def _ingredients() -> tuple[Sources, Compiler]:
+def local_ingredients() -> tuple[Sources | None, Compiler]:
+    """The headers, if this machine has them yet, and the compiler. Bad settings are reported first."""
     if settings.switched_off():
         raise UnavailableError(f"CK is switched off. Unset {settings.SOURCE} to use it.")
     settings.width()
-    local = sources.find_local()  # A bad setting is reported even where the compiler is missing.
-    compiler = toolchain.find()
-    return local or sources.fetch(), compiler
+    return sources.find_local(), toolchain.find()
+
+
+def _ingredients() -> tuple[Sources, Compiler]:
+    headers, compiler = local_ingredients()
+    headers = headers or sources.fetch()
+    catalog.check_names(headers, settings.width().names)
+    return headers, compiler

@@ -29,6 +29,21 @@ def everything(sources: Sources, arch: str) -> list[Instance]:
     return [instance for kind in _KINDS for instance in _listed(sources, unit, *kind)] if unit else []
 
 
+def covers(arch: str, dtype: str, rank: int) -> bool:
+    """Whether the settings ask for any instance of that kind. Needs neither headers nor a compiler."""
+    width, unit = settings.width(), matrix_unit(arch)
+    if unit is None:
+        return False
+    if width.names:
+        kinds = (name.split("_")[:3] for name in width.names)
+        return any(kind.startswith(unit) and rest == [dtype, f"{rank}d"] for kind, *rest in kinds)
+    return bool(width.count or _default_count(arch, dtype, rank))
+
+
+def _default_count(arch: str, dtype: str, rank: int) -> int:
+    return _COUNTS_BY_TARGET.get(arch, _DEFAULT_COUNTS).get((dtype, rank), 0)
+
+
 def enabled(sources: Sources, arch: str) -> tuple[Instance, ...]:
     """The instances that the settings ask for, in CK's order."""
     return _enabled(sources, arch, settings.width())
@@ -40,11 +55,10 @@ def _enabled(sources: Sources, arch: str, width: settings.Width) -> tuple[Instan
     if unit is None:
         return ()
     if width.names:
-        _check_names(sources, width.names)
         return tuple(instance for instance in everything(sources, arch) if str(instance) in width.names)
     chosen = []
     for dtype, rank in _KINDS:
-        by_default = _COUNTS_BY_TARGET.get(arch, _DEFAULT_COUNTS).get((dtype, rank), 0)
+        by_default = _default_count(arch, dtype, rank)
         if count := max(by_default, width.count):
             listed = _listed(sources, unit, dtype, rank)
             if by_default and not listed:
@@ -69,7 +83,11 @@ def _listed(sources: Sources, unit: str, dtype: str, rank: int) -> list[Instance
     return lists.read(sources, unit, dtype, rank)
 
 
-def _check_names(sources: Sources, names: frozenset[str]) -> None:
+@functools.cache
+def check_names(sources: Sources, names: frozenset[str]) -> None:
+    """A name need not suit every target, but it must suit one."""
+    if not names:
+        return
     known = {str(instance) for arch in _MATRIX_UNITS for instance in everything(sources, arch)}
     if unknown := sorted(names - known):
         raise SettingError(

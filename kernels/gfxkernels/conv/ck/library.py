@@ -94,7 +94,7 @@ def _describe(shape: Shape, **pointers: int) -> _Problem:
 
 
 def load(build: Build) -> Library:
-    """Builds if need be. A Triton driver may name the HIP runtime that goes with it; else PyTorch's is used."""
+    """Builds if need be. The HIP runtime is the one that Triton's active driver names, else PyTorch's."""
     return _load(build, getattr(triton.runtime.driver.active, "hip_runtime", None) or _torch_runtime())
 
 

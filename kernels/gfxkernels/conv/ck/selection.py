@@ -26,7 +26,7 @@ def select(valid: Sequence[Instance], shape: Shape) -> Instance:
 
 
 def estimated_work(instance: Instance, shape: Shape) -> float:
-    """Lane instructions for one group. Large tiles reuse what they load, and pay for the part they overhang."""
+    """Lane instructions for one group. Large tiles reuse what they load, but overhang more."""
     rows, columns, depth = instance.tile
     x_vector, w_vector, out_vector = instance.vectors
     tiles_down, tiles_across, steps = map(cdiv, shape.gemm, instance.tile)

@@ -1,0 +1,40 @@
+"""`gfxgate doctor`: what this machine has, what it lacks, and how to get it."""
+
+from typing import Annotated
+
+import typer
+
+from gfxgate.errors import ExitCode
+
+
+def register(app: typer.Typer) -> None:
+    app.command("doctor")(doctor)
+
+
+def doctor(
+    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
+    ck_instances: Annotated[
+        bool, typer.Option("--ck-instances", help="List the CK instances of each target instead.")
+    ] = False,
+) -> None:
+    """Say what was found on this machine, what is missing, and how to get it.
+
+    Exits with 3 if `gfxgate run` could not work here, and with 2 if a setting is wrong.
+    A missing card or CK is reported, and is no error.
+    """
+    import msgspec
+
+    from gfxgate.devices import checkup
+
+    findings = checkup.ck_instances() if ck_instances else checkup.examine()
+    if as_json:
+        typer.echo(msgspec.json.format(msgspec.json.encode({"findings": findings})))
+    else:
+        width = max(len(finding.subject) for finding in findings)
+        for finding in findings:
+            typer.echo(f"{finding.state:<8} {finding.subject:<{width}}  {finding.detail}")
+    states = {finding.state for finding in findings}
+    if "wrong" in states:
+        raise typer.Exit(ExitCode.USAGE)
+    if "missing" in states:
+        raise typer.Exit(ExitCode.NO_VERDICT)

@@ -1,0 +1,75 @@
+"""Composable Kernel as an implementation of the convolution family."""
+
+from collections.abc import Iterator
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from gfxgate import Case, Implementation
+from gfxgate.errors import UsageError
+from gfxgate.families.dtypes import dtype_name
+from gfxsuites.cases import COST
+from gfxsuites.cases import conv as table
+
+_PACKAGE = "gfxkernels.conv.ck"
+
+# The emulated cases of the family's table that CK gets unless its set of instances is widened. Whatever
+# the layout, CK sees dense channels-last tensors, so most of the others would repeat one of these.
+_QUICK = {
+    *("2d-unequal", "2d-aligned-offset", "2d-1x1-padded", "2d-depthwise", "2d-non-finite", "2d-tile-plus-1"),
+    *("3d-unequal-last", "3d-strided", "resnet-3x3-s2", "cost-3x3", "cost-3d"),
+}
+_TABLE_IDS = frozenset(case.id for case in table.CASES)
+
+
+def _own_cases() -> Iterator[Case]:
+    """3-D problems that the wide instances take too, so that each instance is checked and the pick scored."""
+    shared: dict[str, Any] = {"only": "ck", "sweep": True, "layout": table.LAST, "groups": 2}
+    unequal: dict[str, Any] = {"stride": (1, 2, 3), "padding": (2, 1, 0), "dilation": (3, 2, 1)}
+    for dtype in ("fp16", "bf16"):
+        yield table.layer("3d-vectors", dtype, 2, 8, 24, (5, 9, 11), (2, 3, 2), **unequal, **shared)
+        yield table.layer("cost-3d-groups", dtype, 1, 16, 72, (4, 6, 6), 2, padding=1, **shared, **COST)
+    yield table.layer("3d-one-step", "fp16", 1, 16, 136, (3, 5, 9), 1, **shared)
+
+
+CASES = tuple(_own_cases())
+
+
+def _module(name: str) -> ModuleType | None:
+    """None if the kernels no longer import. That fails CK's cases as they run, rather than the whole run."""
+    try:
+        return import_module(f"{_PACKAGE}.{name}")
+    except Exception:
+        return None
+
+
+def _takes(case: Case, target: str) -> bool:
+    catalog = _module("catalog")
+    if catalog is None:
+        return case in CASES
+    try:
+        if not catalog.covers(target, dtype_name(case.dtype), len(case.image)):
+            return False
+        widened = catalog.settings.width().count > 0
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    return widened or case.name in _QUICK or case.on == "card" or case.id not in _TABLE_IDS
+
+
+def _unavailable() -> str | None:
+    availability = _module("availability")
+    try:
+        return availability.unavailable() if availability else None
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+IMPLEMENTATION = Implementation(
+    f"{_PACKAGE}:conv",
+    candidates=f"{_PACKAGE}:candidates",
+    choose=f"{_PACKAGE}:choose",
+    takes=_takes,
+    unavailable=_unavailable,
+    compiler=f"{_PACKAGE}:compiler_version",
+    build_jobs=f"{_PACKAGE}:build_jobs",
+)
