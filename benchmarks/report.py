@@ -1,0 +1,65 @@
+"""How fast a report of 10,000 results is written, and opens in Chromium. The goal is to open in under 2 s.
+
+The results are made up: they only give the page its size. Run: python benchmarks/report.py
+"""
+
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+from support import browser
+from support.report_inputs import accept_and_commit, costed, init_repository, save, timed, wrong
+
+RESULTS = 10_000
+RENEWALS = 5
+GOAL_SECONDS = 2
+# By the second frame after loading, the first has been laid out and painted.
+SECONDS_TO_PAINT = """
+    await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+    return [performance.now() / 1000, document.querySelectorAll("#shown details").length];
+"""
+
+
+def results(seed: int, faults: bool) -> list:
+    chance = random.Random(seed)
+    made = []
+    for index in range(RESULTS):
+        case, growth = f"fp16-m{index}n512k1024", 1.3 if faults and index % 50 == 0 else 1
+        if faults and index % 100 == 1:
+            made.append(wrong(case))
+        elif index % 4 == 3:
+            made.append(timed(case, 20 * chance.gauss(1, 0.001)))
+        else:
+            made.append(costed(case, round(growth * (50_000 - 100 * seed))))
+    return made
+
+
+def main() -> int:
+    if browser.CHROMIUM is None:
+        sys.exit("chromium is not on PATH")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        init_repository(folder)
+        for seed in range(RENEWALS):
+            accept_and_commit(folder, results(seed, faults=False), f"Renewal {seed}")
+        file, page = save(folder, results(RENEWALS, faults=True)), folder / "report.html"
+        subprocess.run([sys.executable, "-m", "gfxgate", "report", file], cwd=folder, check=True)
+        with browser.launch(folder / "profile") as chromium:
+            opened = []
+            for _ in range(5):
+                chromium.open(page)
+                seconds, rows_shown = chromium.run(SECONDS_TO_PAINT)
+                assert rows_shown
+                opened.append(seconds)
+        print(f"{page.stat().st_size / 1e6:.1f} MB")
+    print(f"opens in {statistics.median(opened):.2f} s (median of 5; slowest {max(opened):.2f} s)")
+    return int(statistics.median(opened) >= GOAL_SECONDS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

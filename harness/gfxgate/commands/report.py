@@ -1,0 +1,52 @@
+"""`gfxgate report`: the verdict and all that it rests on, as one HTML page."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gfxgate.commands._judging import AcrossCompilers, Base, BaselinesFolder, Expect, Files, Require
+from gfxgate.commands._options import comma_separated
+from gfxgate.errors import UsageError
+
+
+def register(app: typer.Typer) -> None:
+    app.command("report")(report)
+
+
+def report(
+    files: Files,
+    baselines: BaselinesFolder = None,
+    expect: Expect = None,
+    base: Base = None,
+    require: Require = None,
+    across_compilers: AcrossCompilers = False,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="FILE", help="The page; in a folder, report.html.")
+    ] = Path("report.html"),
+) -> None:
+    """Write the verdict on result files as one self-contained HTML page.
+
+    Exits with 0 once the page is written, whatever the verdict: `gfxgate gate` is the check.
+    """
+    from gfxgate.files import write_atomically
+    from gfxgate.gating import judge_files
+    from gfxgate.policy import find_root, load_policy
+    from gfxgate.reports.html import read_history, render_page
+    from gfxgate.reports.outline import headline
+
+    page = out / "report.html" if out.is_dir() else out
+    if page.resolve() in {file.resolve() for file in files}:
+        raise UsageError(f"{page} is one of the result files", hint="Give -o another name.")
+    verdict = judge_files(
+        files,
+        baselines=baselines,
+        expect=comma_separated("--expect", expect),
+        base=base,
+        require=comma_separated("--require", require),
+        across_compilers=across_compilers,
+    )
+    root = find_root(Path.cwd())
+    history = read_history(baselines or root / load_policy(root, base).baselines, verdict.rows)
+    write_atomically(page, render_page(verdict, history))
+    typer.echo(f"{headline(verdict)}\nWrote {page}")
