@@ -26,8 +26,9 @@ _MARKERS = [
         rb"miopendriver",
         rb"rocblas-bench",
         rb"hipblas(?:lt)?-bench",
-        rb"(conv)\w{0,8}[ \t]+-",  # a group means that the program may be unnamed
-        rb"(-f)[ \t]+gemm",
+        # A group means that the program's name may be missing.
+        rb"(conv)(?<!opendriver conv)(?<!-m conv)\w{0,8}[ \t]+-",
+        rb"(gemm)(?<=-f gemm)(?<!-bench -f gemm)",
     )
 ]
 _PROGRAM = re.compile(rf"({'|'.join(READERS)})(?:\.exe)?(?![\w/-])", re.IGNORECASE)
@@ -37,12 +38,17 @@ _UNNAMED = re.compile(
         (?= (?P<conv>conv\w{0,8}\s+-) | -f\s+gemm )""",
     re.VERBOSE,
 )
-_NEXT_IS_MORE = re.compile(r"""\n[ \t>]*+(?:f?["'] ?)?(?:--[A-Za-z]\w+|-[A-Za-z_!@#$^])[ \t=]""")
+_NEXT_IS_MORE = re.compile(r"""\n[ \t>]*+(?:f?["'][ ]?)?(?:--[A-Za-z]\w+|-[A-Za-z_!@#$^])[ \t=]""")
 _CONTINUED = re.compile(r"(?:\\|\s[\^`])\Z")
 _MARGIN = re.compile(r"(?:\s*(?:\[[^\]]{0,80}\]:?|\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|[>+#]+(?=\s)))*")
 _OPEN_LIST = re.compile(r"""(?P<items>[\w.-]++["']\s*,[^\])]*?)(?:\s\#\s.*)?\Z""")
-# A trailing time or counter would hide from the cache that a command is a repeat.
-_BEFORE_REMARK = re.compile(r"""[-A-Za-z0-9_. \t]*+(?=(?:(?<=\s)[#|(\[>]|", ?"\w+":)(?!.*\s-))""")
+# The usual command: plain words on one line. A trailing time or counter is left out of the group,
+# since it would hide from the cache that the command is a repeat.
+_PLAIN = re.compile(
+    r"""([-A-Za-z0-9_.= \t]*+) (?: (?: (?<=\s)[\#|(\[>] | ",\ ?"\w+": ) (?!.*[ \t]-) .*+ )? (?=\n)"""
+    f"(?!{_NEXT_IS_MORE.pattern})",
+    re.VERBOSE,
+)
 _COLOUR = re.compile(r"(?:\x1b|\\u001b)\[[0-9;]*[A-Za-z]")
 _TYPOGRAPHY = str.maketrans(
     {"\u2013": "-", "\u2014": "-", "\u2212": "-", "\u2011": "-", "\u2026": "...", "\u200b": "", "\ufeff": ""}
@@ -68,9 +74,10 @@ def find_commands(pieces: Iterable[str]) -> Iterator[tuple[int, bool, tuple[Outc
             line_start = text.rfind("\n", 0, start) + 1
             line += text.count("\n", counted, line_start)
             counted = line_start
-            command, joined_end = _join_lines(text, start if is_named else line_start, end)
-            if kept := _BEFORE_REMARK.match(command):
-                command = kept[0]
+            if is_named and (plain := _PLAIN.match(text, start)):
+                command, joined_end = plain[1], end
+            else:
+                command, joined_end = _join_lines(text, start if is_named else line_start, end)
             outcomes = (_read_short_line if len(command) < _CACHED_LENGTH else _read_line)(command)
             position = joined_end if outcomes else end
             if outcomes:
@@ -89,11 +96,11 @@ def _flag_last(pieces: Iterable[str]) -> Iterator[tuple[str, bool]]:
 def _candidates(text: str) -> list[tuple[int, int, bool]]:
     """Where a command may start, where its line ends, and whether it starts with a program's name."""
     lowered = text.encode("ascii", "replace").lower()  # one byte a character, so positions carry over
-    return sorted(
-        (found.start(), found.end(), not marker.groups)
-        for marker in _MARKERS
-        for found in marker.finditer(lowered)
-    )
+    candidates = []
+    for marker in _MARKERS:
+        is_named = not marker.groups
+        candidates += [(found.start(), found.end(), is_named) for found in marker.finditer(lowered)]
+    return sorted(candidates)
 
 
 def _join_lines(text: str, start: int, end: int) -> tuple[str, int]:

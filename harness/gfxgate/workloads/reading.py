@@ -47,24 +47,28 @@ class _Tally:
     def __init__(self) -> None:
         self._problems: dict[str, Workload] = {}
         self._not_covered: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        self._lines: defaultdict[str, array[int]] = defaultdict(lambda: array("L"))  # by name or reason
+        self._lines: dict[str, array[int]] = {}  # by name or reason
 
     def __bool__(self) -> bool:
         return bool(self._lines)
 
     def add(self, line: int, outcome: Outcome) -> None:
-        if isinstance(outcome, str):
-            key = outcome
-        else:
-            key = outcome.name
-            self._problems.setdefault(key, outcome)
+        key = outcome if isinstance(outcome, str) else outcome.name
+        lines = self._lines.get(key)
+        if lines is None:
+            self._start(key, line, outcome)
+        elif lines[-1] != line:
+            lines.append(line)
+        if not isinstance(outcome, str):
             for note in outcome.not_covered:
                 self._not_covered[key][note] = None
-        lines = self._lines[key]
-        if not lines or lines[-1] != line:
-            lines.append(line)
-        if len(self._lines) > MAX_DISTINCT:
+
+    def _start(self, key: str, line: int, outcome: Outcome) -> None:
+        if len(self._lines) >= MAX_DISTINCT:
             raise UsageError(f"more than {MAX_DISTINCT:,} different problems", hint="Split the file.")
+        self._lines[key] = array("L", [line])
+        if not isinstance(outcome, str):
+            self._problems[key] = outcome
 
     def lines(self) -> set[int]:
         return set(itertools.chain.from_iterable(self._lines.values()))
