@@ -1,4 +1,4 @@
-"""Runs a batch of workgroups. All waves at one instruction run it together, lowest address first."""
+"""Runs a batch of workgroups. All waves at one instruction run it together, earliest block first."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -55,7 +55,13 @@ class Batch:
         writes = execution.writes and BatchWrites(execution.writes, workgroups, shape)
         self.ports = self.waves.ports = Ports(
             GlobalPort(execution.memory, shape, writes),
-            Lds(shape, dispatch.lds_bytes, program.arch.lds_banks, execution.settings.sanitize),
+            Lds(
+                shape,
+                dispatch.lds_bytes,
+                program.arch.lds_banks,
+                execution.lds_fill,
+                execution.settings.sanitize,
+            ),
             Scratch(program.descriptor.scratch_bytes),
         )
         self.size = self.unfinished = shape[0] * shape[1]
@@ -81,8 +87,11 @@ class Batch:
             while self.ready:
                 index = min(self.ready)
                 self._follow(index, self.ready.pop(index))
-            if not self.unfinished and self.ports.lds.checker is not None:
-                self.ports.lds.checker.barrier(None, set())
+            checker = self.ports.lds.checker
+            if checker is not None and not self.unfinished:
+                checker.barrier(None, set())
+                if checker.doubt and not self.execution.doubt:
+                    self.execution.doubt = self.fault(checker.doubt)
         except Violation as violation:
             raise self.fault(violation) from None
 
@@ -191,7 +200,7 @@ class Batch:
                 self.held[index] = group.part(group.mask & ~complete)
             if going.count:
                 pending = waitcnt.merge(pending, going.pending)
-                self._queue(index, index + 1, going)
+                self._queue(index, self.blocks[index].following, going)
         self._order_lds(None if every(complete) else complete.ravel(), pending)
 
     def _order_lds(self, released: Value | None, pending: waitcnt.Pending) -> None:

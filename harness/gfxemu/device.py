@@ -9,10 +9,12 @@ from gfxemu.arch import Arch
 from gfxemu.dispatch import Dispatch
 from gfxemu.errors import StepLimit
 from gfxemu.execution import Execution, Settings
+from gfxemu.memory.views import MemoryMap
 from gfxemu.program import Program
 from gfxemu.records import COST_KEYS, Dim3, Launch
+from gfxemu.sanitizers.uninitialized import check_unwritten_reads
 from gfxemu.scheduler import Scheduler
-from gfxemu.tensors import ExposedTensors, view_of
+from gfxemu.tensors import ExposedTensors, PointedTo, view_of
 
 _MOST_WORKGROUPS = 1 << 26
 
@@ -59,11 +61,18 @@ class Device:
         if dispatch.workgroups > _MOST_WORKGROUPS:
             raise StepLimit(f"{dispatch.workgroups} workgroups are too many to emulate\n  in {program.title}")
         exposed = self.exposed.alive()
-        views = [view_of(f"argument `{name}`", tensor) for name, tensor in (tensors or {}).items()]
-        execution = Execution(dispatch, self.settings, [*views, *exposed], whole_storages=tensors is None)
+        arguments = tensors or {}
+        views = [view_of(f"argument `{name}`", tensor) for name, tensor in arguments.items()]
+        regions = MemoryMap(
+            [*views, *exposed, *dispatch.views],
+            whole_storages=tensors is None or not self.settings.sanitize,
+            discover=PointedTo(kernarg, arguments.values()),
+        )
+        execution = Execution(dispatch, self.settings, regions)
         try:
             with np.errstate(all="ignore"):
                 Scheduler(execution).run()
+                check_unwritten_reads(execution)
         finally:
             launch.cost.update(execution.total_cost())
         return launch

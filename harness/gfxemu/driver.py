@@ -1,5 +1,6 @@
 """A Triton driver that hands launches to the emulator, so that kernel code needs no change."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
@@ -10,7 +11,6 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.autotuner import Autotuner
-from triton.runtime.cache import get_cache_manager
 
 from gfxemu import kernarg
 from gfxemu.arch import ARCHS
@@ -22,12 +22,7 @@ _FIRST_DEVICE_ID = 1000
 """Triton caches compiled kernels by device id, so each target has its own, clear of any real card's."""
 
 
-@lru_cache(maxsize=128)
-def _program(key: str, name: str, arch: str) -> Program:
-    path = get_cache_manager(key).get_file(f"{name[:150]}.amdgcn")
-    if path is None:
-        raise Unsupported(f"Triton's cache has no assembly for {name}; unset TRITON_STORE_BINARY_ONLY")
-    return Program.from_assembly(Path(path).read_text(), arch)
+_program = lru_cache(maxsize=128)(Program.from_assembly)
 
 
 class _Launcher:
@@ -36,6 +31,8 @@ class _Launcher:
     def __init__(self, source: Any, metadata: Any) -> None:
         self.signature = dict(source.signature)
         self.metadata = metadata
+        # Triton shows a driver only the binary. The caller is the compiled kernel, which has the text too.
+        self.forms = sys._getframe(1).f_locals["self"].asm
 
     def __call__(self, x: int, y: int, z: int, *rest: Any) -> None:
         _stream, _function, _packed, description, enter_hook, exit_hook, *values = rest
@@ -44,7 +41,9 @@ class _Launcher:
             raise RuntimeError(
                 f"{metadata.name} was loaded by the emulator; launch it inside gfxemu.emulate()"
             )
-        program = _program(metadata.hash, metadata.name, metadata.target.arch)
+        if "amdgcn" not in self.forms:
+            raise Unsupported(f"Triton kept no assembly of {metadata.name}; unset TRITON_STORE_BINARY_ONLY")
+        program = _program(self.forms["amdgcn"], metadata.target.arch)
         grid, block = (x, y, z), (metadata.num_warps * program.arch.wave_size, 1, 1)
         arguments = kernarg.flatten(map(str, self.signature), self.signature.values(), values)
         segment, tensors = kernarg.pack(program.arguments, arguments, grid, block, metadata.shared)
@@ -63,6 +62,13 @@ class _Driver:
     def __init__(self, device: Device) -> None:
         self.device = device
         self.utils = self
+
+    @property
+    def hip_runtime(self) -> Path:
+        """Not Triton's: what compiled HIP code must be linked against to launch on this device."""
+        from gfxemu.hip import runtime_path
+
+        return runtime_path()
 
     def get_current_device(self) -> int:
         return _FIRST_DEVICE_ID + list(ARCHS).index(self.device.arch.name)

@@ -1,12 +1,13 @@
 """What the batches of one launch share."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gfxemu.dispatch import Dispatch
+from gfxemu.errors import Fault
 from gfxemu.memory.global_memory import GlobalMemory
-from gfxemu.memory.views import MemoryMap, View
+from gfxemu.memory.journal import Journal
+from gfxemu.memory.views import MemoryMap
 from gfxemu.sanitizers.writes import LaunchWrites
 
 DEFAULT_MAX_STEPS = 3_000_000
@@ -26,13 +27,15 @@ class Settings:
 class Execution:
     """Memory, sanitizer state and counters of a running launch."""
 
-    def __init__(
-        self, dispatch: Dispatch, settings: Settings, views: Iterable[View], whole_storages: bool
-    ) -> None:
+    def __init__(self, dispatch: Dispatch, settings: Settings, regions: MemoryMap, lds_fill: int = 0) -> None:
         self.dispatch = dispatch
         self.settings = settings
-        regions = MemoryMap([*views, *dispatch.views], whole_storages or not settings.sanitize)
-        self.memory = GlobalMemory(regions, settings.sanitize, reads_whole_words=dispatch.program.swaps)
+        self.lds_fill = lds_fill
+        """The byte that fresh LDS holds."""
+        self.doubt: Fault | None = None
+        """The first read of unwritten LDS, which is a fault only if it matters."""
+        journal = Journal() if settings.sanitize and dispatch.program.uses_lds else None
+        self.memory = GlobalMemory(regions, settings.sanitize, dispatch.program.swaps, journal)
         self.writes = LaunchWrites(regions, dispatch.workgroups, dispatch.name) if settings.sanitize else None
         self.cost: Counter[str] = Counter()
         self.visits = [0] * len(dispatch.program.blocks)

@@ -8,6 +8,7 @@ import torch
 
 from gfxemu.errors import Unsupported
 from gfxemu.listing import Argument
+from gfxemu.memory.views import HOSTCALL
 from gfxemu.records import Dim3
 
 _FLOATS = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32, "f32": torch.float32}
@@ -51,7 +52,7 @@ def pack(
             tensors[name] = tensor = _tensor(name, value)
             value = tensor.untyped_storage().data_ptr() + int(tensor.storage_offset()) * tensor.element_size()
         segment[slot.offset : slot.offset + slot.size] = _encode(kind, value, slot.size)
-    hidden = {"hidden_grid_dims": 3, "hidden_dynamic_lds_size": lds}
+    hidden = {"hidden_grid_dims": 3, "hidden_dynamic_lds_size": lds, "hidden_hostcall_buffer": HOSTCALL}
     for axis, groups, size in zip("xyz", grid, block, strict=True):
         hidden |= {f"hidden_block_count_{axis}": groups, f"hidden_group_size_{axis}": size}
     for slot in slots:

@@ -9,6 +9,7 @@ from gfxemu.records import USER_SGPRS, Descriptor
 _FILE = re.compile(r'\.file\s+(\d+)\s+(?:"([^"]*)"\s+)?"([^"]*)"')
 _CALLER = re.compile(r"@\[ (\S+?:\d+)")
 _FAR_TARGET = re.compile(r"s_add_u32 .*\((\S+)-\.Lpost_getpc\d+\)")
+_PRINTING = re.compile(r"(?:__ockl_f?printf|printf|assert)\w*@rel32")
 _DIRECTIVE = re.compile(r"\.amdhsa_(\w+) (\d+)")
 _FIELD = re.compile(r"^(?:    |  - )\.(\w+): +(\S+)$", re.MULTILINE)
 _ARGUMENT = re.compile(r"\.offset: +(\d+)\s+\.size: +(\d+)\s+\.value_kind: +(\w+)")
@@ -52,7 +53,7 @@ def read_listing(code: str) -> Listing:
     origin = ""
     for raw in code.splitlines():
         line = raw.strip()
-        if line.startswith(".loc\t") or line.startswith(".loc "):
+        if line.startswith((".loc\t", ".loc ")):
             if line.split(None, 3)[2] != "0":
                 origin = line
             continue
@@ -68,6 +69,13 @@ def read_listing(code: str) -> Listing:
             listing.origins.append(encoding.partition(":")[0].strip() or origin)
     if ".Lpost_getpc" in code:
         _shorten_far_branches(listing.texts)
+    if "__ockl_fprintf_stderr_begin" in code:
+        _drop_assertion_messages(listing.texts)
+    if listing.texts and (
+        not listing.texts[-1].startswith("s_endpgm") or len(listing.texts) in labels.values()
+    ):
+        listing.texts.append("s_endpgm")  # Padding and unreachable labels need somewhere to lead.
+        listing.origins.append(listing.origins[-1])
     _resolve_branches(listing, labels)
     return listing
 
@@ -77,6 +85,18 @@ def _shorten_far_branches(texts: list[str]) -> None:
     for pc, text in enumerate(texts):
         if match := _FAR_TARGET.match(text):
             texts[pc - 1 : pc + 3] = ["s_nop 0"] * 3 + [f"s_branch {match[1]}"]
+
+
+def _drop_assertion_messages(texts: list[str]) -> None:
+    """There is no host to print the message of a ``device_assert``, but the trap after it still fires."""
+    symbols = [text for text in texts if "@rel32" in text]
+    if not all(map(_PRINTING.search, symbols)):
+        return
+    for pc, text in enumerate(texts):
+        if text.startswith("s_getpc") or "@rel32" in text:
+            texts[pc] = "s_nop 0"
+        elif text.startswith("s_swappc"):
+            texts[pc] = "s_waitcnt vmcnt(0) lgkmcnt(0)"  # As every function begins.
 
 
 def _resolve_branches(listing: Listing, labels: dict[str, int]) -> None:
@@ -89,7 +109,9 @@ def _resolve_branches(listing: Listing, labels: dict[str, int]) -> None:
             if operand in labels:
                 listing.targets[pc] = labels[operand]
                 continue
-            by_address = by_address or {int(origin, 16): at for at, origin in enumerate(listing.origins)}
+            by_address = by_address or {
+                int(origin, 16): at for at, origin in reversed(list(enumerate(listing.origins)))
+            }
             words = (int(operand) & 0xFFFF ^ 0x8000) - 0x8000
             listing.targets[pc] = by_address[int(listing.origins[pc], 16) + 4 + 4 * words]
         except (KeyError, ValueError):

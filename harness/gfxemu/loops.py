@@ -5,13 +5,18 @@ does work has to step an index or store something; one that polls memory and doe
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from gfxemu.flow import Flow
+from gfxemu.instruction import EXEC, parse_instruction, parse_register, strip_modifiers
 
 POLL = re.compile(r"(?:global|buffer|flat)_(?:load|atomic)|s_load.* glc")
 _SWAP = re.compile(r"(?:global|buffer|flat)_atomic_cmpswap|ds_cmpst")
-_WORK = re.compile(r"s_(?:add|sub)|v_mfma|v_wmma|(?:global|buffer|flat)_store")
-_LANE_STEP = re.compile(r"v_(?:dual_)?(?:lshl_)?(?:add|sub)\w*_[ui](?:16|32|64)|.*:: v_dual_add_nc")
+_WORK = re.compile(r"v_mfma|v_wmma|(?:global|buffer|flat)_store")
+_ARITHMETIC = re.compile(r"add|sub|mul|mad|fma|lsh|ash")
+_NO_RESULT = re.compile(r"s_cmp|s_bitcmp|v_cmpx|ds_write|ds_store|scratch_store")
+_EXEC = {(False, EXEC), (False, EXEC + 1)}
 _GUARD_REACH = 3
 
 
@@ -21,69 +26,64 @@ class WaitLoop:
 
     blocks: frozenset[int]
     charged: tuple[int, ...]
-    swaps: bool
+    contends: bool
 
 
-def find_wait_loops(code: Sequence[Sequence[str]], successors: Sequence[Sequence[int]]) -> list[WaitLoop]:
-    """The wait loops of a program, given the instructions and the successors of each block."""
-    predecessors: list[list[int]] = [[] for _ in code]
-    for block, following in enumerate(successors):
-        for successor in following:
-            predecessors[successor].append(block)
-    bodies: dict[int, set[int]] = {}
-    for tail, header in _back_edges(successors):
-        bodies.setdefault(header, set()).update(_natural_loop(tail, header, predecessors))
+def find_wait_loops(code: Sequence[Sequence[str]], flow: Flow) -> list[WaitLoop]:
+    """The wait loops of a program whose blocks, with these instructions, are numbered in `Flow.order`."""
     loops: list[WaitLoop] = []
-    for header, body in sorted(bodies.items(), key=lambda item: len(item[1])):
-        texts = [text for block in body for text in code[block]]
+    for header, body in sorted(flow.loops.items(), key=lambda item: len(item[1])):
+        texts = [text for block in sorted(body) for text in code[block]]
         if any(body & loop.blocks for loop in loops) or not _waits(texts):
             continue
-        swaps = any(map(_SWAP.match, texts))
-        guarded = _guarded_region(header, body, code, successors, predecessors)
-        loops.append(WaitLoop(frozenset(guarded or body), () if guarded else tuple(body), swaps))
+        contends = any(map(_SWAP.match, texts)) and "s_barrier" not in texts
+        guarded = _guarded_region(header, body, code, flow)
+        loops.append(WaitLoop(frozenset(guarded or body), () if guarded else tuple(body), contends))
     return loops
 
 
 def _waits(texts: list[str]) -> bool:
-    if any(map(_WORK.match, texts)):
+    swaps = any(map(_SWAP.match, texts))
+    if any(map(_WORK.match, texts)) or not (swaps or any(map(POLL.match, texts))):
         return False
-    return any(map(_SWAP.match, texts)) or (
-        any(map(POLL.match, texts)) and not any(map(_LANE_STEP.match, texts))
-    )
+    # A retry computes its next attempt from the last one's result, so only scalar steps count there.
+    return not _steps([text for text in texts if text.startswith("s_")] if swaps else texts)
 
 
-def _back_edges(successors: Sequence[Sequence[int]]) -> Iterator[tuple[int, int]]:
-    seen, path = {0}, {0: iter(successors[0])}
-    while path:
-        block = next(reversed(path))
-        successor = next(path[block], None)
-        if successor is None:
-            del path[block]
-        elif successor in path:
-            yield block, successor
-        elif successor not in seen:
-            seen.add(successor)
-            path[successor] = iter(successors[successor])
+def _steps(texts: list[str]) -> bool:
+    """Whether the loop does arithmetic on a value from its previous round, as it does on an index."""
+    flows = [_flow(half.strip()) for text in texts for half in text.split("::")]
+    carried = {register for _, results, _ in flows for register in results} - _EXEC
+    for opcode, results, sources in flows:
+        if carried.isdisjoint(sources):
+            carried -= results
+        elif _ARITHMETIC.search(opcode) and not POLL.match(opcode):
+            return True
+        else:
+            carried |= results
+    return False
 
 
-def _natural_loop(tail: int, header: int, predecessors: list[list[int]]) -> set[int]:
-    body, open_blocks = {header}, [tail]
-    while open_blocks:
-        block = open_blocks.pop()
-        if block not in body:
-            body.add(block)
-            open_blocks += predecessors[block]
-    return body
+def _flow(text: str) -> tuple[str, set[tuple[bool, int]], set[tuple[bool, int]]]:
+    """An instruction's opcode, and the registers that it writes and reads."""
+    instruction = parse_instruction(text)
+    named = [parse_register(strip_modifiers(operand)[0]) for operand in instruction.operands]
+    operands = [
+        {(found.vector, found.index + at) for at in range(found.count)} if found else set() for found in named
+    ]
+    opcode = instruction.opcode
+    if not operands or _NO_RESULT.match(opcode):
+        return opcode, set(), set().union(*operands)
+    results = 2 if "_co_" in opcode or opcode.startswith("v_mad_u64") else 1
+    sources = operands if opcode in ("s_addk_i32", "s_mulk_i32") else operands[results:]
+    return opcode, set().union(*operands[:results]), set().union(*sources)
 
 
 def _guarded_region(
-    header: int,
-    body: set[int],
-    code: Sequence[Sequence[str]],
-    successors: Sequence[Sequence[int]],
-    predecessors: list[list[int]],
+    header: int, body: set[int], code: Sequence[Sequence[str]], flow: Flow
 ) -> set[int] | None:
     """If a copy of the poll decides whether the loop is entered at all: the blocks that then run."""
+    successors, predecessors = flow.successors, flow.predecessors
     entries = [block for block in predecessors[header] if block not in body]
     if len(entries) != 1:
         return None

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from gfxemu.arch import Arch, find_arch
 from gfxemu.errors import Unsupported
+from gfxemu.flow import Flow
 from gfxemu.isa import Decoded, decode
 from gfxemu.isa.control import CONDITIONS
 from gfxemu.listing import Argument, read_listing, split_assembly
@@ -16,24 +17,23 @@ from gfxemu.records import Descriptor, KernelInfo
 from gfxemu.sanitizers.waitcnt import Pending, check_waits
 from gfxemu.waves import Step, Value, Waves
 
-_ENDS_BLOCK = ("s_branch", "s_cbranch", "s_barrier", "s_endpgm", "s_trap", "s_setpc")
+_NEVER_CONTINUES = ("s_branch", "s_endpgm", "s_trap", "s_setpc")
+_ENDS_BLOCK = (*_NEVER_CONTINUES, "s_cbranch", "s_barrier")
 
 
 class Block:
     """Instructions that run together. Only the last may branch, end the wave or be a barrier."""
 
-    def __init__(self, program: "Program", start: int, end: int, following: int, target: int | None) -> None:
+    def __init__(self, program: "Program", pcs: range, successors: list[int]) -> None:
         self.program = program
-        self.pcs = range(start, end)
-        last = program.listing.texts[end - 1].split()[0]
+        self.pcs = pcs
+        last = program.listing.texts[pcs[-1]].split()[0]
         self.condition: Callable[[Waves], Value] | None = CONDITIONS.get(last)
         self.is_barrier = last == "s_barrier"
-        self.target = target
+        self.target = successors[1] if len(successors) == 2 else None
         """Where the waves go that meet `condition`."""
-        self.following: int | None = following
+        self.following = successors[0] if successors else None
         """Where the others go; None if they end."""
-        if last in ("s_branch", "s_endpgm", "s_trap", "s_setpc_b64"):
-            self.following, self.target = target, None
         self.loop: WaitLoop | None = None
         self._checked: dict[Pending, Pending] = {}
 
@@ -91,29 +91,41 @@ class Program:
 
     @cached_property
     def blocks(self) -> list[Block]:
-        """The basic blocks in address order; the first is the entry."""
+        """The reachable blocks, in `Flow.order`."""
         texts, targets = self.listing.texts, self.listing.targets
-        if not texts[-1].startswith(("s_endpgm", "s_branch")) or len(texts) in targets.values():
-            texts.append("s_endpgm")
-            self.listing.origins.append(self.listing.origins[-1])
         ends = (pc + 1 for pc, text in enumerate(texts) if text.startswith(_ENDS_BLOCK))
-        cuts = sorted({0, *ends, *targets.values()})
-        number = {pc: index for index, pc in enumerate(cuts)}
-        blocks = [
-            Block(self, start, end, number[end], number[targets[end - 1]] if end - 1 in targets else None)
-            for start, end in pairwise(cuts)
-        ]
-        code = [texts[block.pcs.start : block.pcs.stop] for block in blocks]
-        successors = [[to for to in (block.following, block.target) if to is not None] for block in blocks]
-        for loop in find_wait_loops(code, successors):
+        spans = [range(start, end) for start, end in pairwise(sorted({0, *ends, *targets.values()}))]
+        spans = [spans[index] for index in self._flow(spans).order()]
+        flow = self._flow(spans)
+        blocks = [Block(self, pcs, list(to)) for pcs, to in zip(spans, flow.successors, strict=True)]
+        for loop in find_wait_loops([texts[pcs.start : pcs.stop] for pcs in spans], flow):
             for index in loop.blocks:
                 blocks[index].loop = loop
         return blocks
 
+    def _flow(self, spans: list[range]) -> Flow:
+        texts, targets = self.listing.texts, self.listing.targets
+        number = {pcs.start: index for index, pcs in enumerate(spans)}
+        successors = []
+        for pcs in spans:
+            following = [] if texts[pcs[-1]].startswith(_NEVER_CONTINUES) else [number[pcs.stop]]
+            successors.append(following + ([number[targets[pcs[-1]]]] if pcs[-1] in targets else []))
+        return Flow(successors)
+
     @cached_property
     def swaps(self) -> bool:
-        """Whether the kernel has a compare-and-swap loop."""
-        return any(block.loop is not None and block.loop.swaps for block in self.blocks)
+        """Whether the kernel has a compare-and-swap."""
+        return any("_cmpswap" in text for text in self.listing.texts)
+
+    @cached_property
+    def uses_lds(self) -> bool:
+        """Whether the kernel has an LDS instruction."""
+        return any(text.startswith("ds_") for text in self.listing.texts)
+
+    @cached_property
+    def contends(self) -> bool:
+        """Whether the kernel has a loop in which lanes compete, each with its own compare-and-swap."""
+        return any(block.loop is not None and block.loop.contends for block in self.blocks)
 
     @cached_property
     def digest(self) -> str:

@@ -49,7 +49,7 @@ class Scheduler:
             # Workgroups of one batch advance in step. With several, some finish before others start.
             self.largest = min(self.largest, -(-dispatch.workgroups // (2 + (abs(seed) - 1) % 3)))
         self.smallest = min(max(_CONTENDED_LANES // lanes, 1), self.largest)
-        self.size = self.smallest if dispatch.program.swaps else self.largest
+        self.size = self.smallest if dispatch.program.contends else self.largest
 
     def run(self) -> None:
         """Run every workgroup to its end."""

@@ -1,5 +1,6 @@
 """Branches, barriers, waits and hints. The scheduler acts on the first two, so they have no step."""
 
+import re
 from collections.abc import Callable
 
 from gfxemu.arch import Arch
@@ -28,6 +29,11 @@ def _build_message(instruction: Instruction, arch: Arch) -> None:
         raise Unsupported("messages to the host, as device_print and device_assert send, are not modelled")
 
 
+def _build_wait(instruction: Instruction, arch: Arch) -> None:
+    if not re.fullmatch(r"0|0x0|((vm|exp|lgkm)cnt\(\d+\)[ &]*)+", instruction.operands[0]):
+        raise Unsupported(f"cannot read the counters of {instruction.text}")
+
+
 def _build_trap(instruction: Instruction, arch: Arch) -> Step:
     def step(waves: Waves) -> None:
         raise Violation("trap", "the kernel stopped itself, as it does when an assertion fails")
@@ -40,7 +46,8 @@ define("s_trap", "branch", _build_trap)
 define("s_sendmsg", "sync", _build_message)
 # Timing is not modelled. The waitcnt sanitizer reads the waits from the text.
 define("s_nop s_sleep s_setprio s_clause s_set_inst_prefetch_distance v_nop s_barrier", "sync", _no_step)
-define("s_waitcnt s_waitcnt_vscnt s_waitcnt_depctr s_delay_alu", "sync", _no_step)
+define("s_waitcnt", "sync", _build_wait)
+define("s_waitcnt_vscnt s_waitcnt_depctr s_delay_alu", "sync", _no_step)
 # There are no caches to write back or invalidate: every store is visible at once.
 define(
     "buffer_wbl2 buffer_inv buffer_invl2 buffer_wbinvl1 buffer_wbinvl1_vol", "sync", _no_step, ["sc0", "sc1"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from gfxemu.errors import FaultKind, Violation
 from gfxemu.memory.atomics import Atomic
+from gfxemu.memory.journal import Journal
 from gfxemu.memory.views import UNITS, MemoryMap, Region
 from gfxemu.sanitizers.writes import BatchWrites
 from gfxemu.waves import Value, every, expand
@@ -26,6 +27,7 @@ class GlobalMemory:
     sanitize: bool
     reads_whole_words: bool
     """A 16-bit atomic that is done by compare-and-swap first loads the word around its element."""
+    journal: Journal | None
     version: int = 0
 
 
@@ -66,7 +68,7 @@ class GlobalPort:
         width = items.itemsize
         for region, lanes, addresses in self._route(address, active, width, "out-of-bounds-write"):
             mine = items if len(lanes) == self.size else items[lanes]
-            self._check_writable(region, lanes, addresses, width)
+            self._before_write(region, lanes, addresses, width)
             if self.writes is not None:
                 positions, inside = region.locate(addresses, width)
                 self._expect(inside, lanes, addresses, width, "out-of-bounds-write")
@@ -81,7 +83,7 @@ class GlobalPort:
         width = atomic.width
         result = np.zeros(self.size, UNITS[width])
         for region, lanes, addresses in self._route(address, active, width, "out-of-bounds-write", True):
-            self._check_writable(region, lanes, addresses, width)
+            self._before_write(region, lanes, addresses, width)
             if np.bitwise_or.reduce(addresses) % width:
                 self._expect(
                     addresses % width == 0, lanes, addresses, width, "out-of-bounds-write", "misaligned"
@@ -164,9 +166,11 @@ class GlobalPort:
             fresh = (lines[1:] != lines[:-1]) | (quads[1:] != quads[:-1])
             self.cost["transactions"] += 1 + int(np.count_nonzero(fresh))
 
-    def _check_writable(self, region: Region, lanes: Value, addresses: Value, width: int) -> None:
+    def _before_write(self, region: Region, lanes: Value, addresses: Value, width: int) -> None:
         if not region.views[0].writable:
             raise self.violation("out-of-bounds-write", lanes, addresses, 0, width)
+        if self.memory.journal is not None:
+            self.memory.journal.note(region, addresses, width)
 
     def _check_partial_words(
         self, region: Region, lanes: Value, addresses: Value, changed: Value, before: Value

@@ -1,5 +1,6 @@
 """The local data share of each workgroup in a batch."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -15,26 +16,29 @@ from gfxemu.waves import Value, Waves
 class Lds:
     """Items are flat over the batch's lanes, as in `GlobalPort`."""
 
-    def __init__(self, shape: tuple[int, int, int], size: int, banks: int, sanitize: bool) -> None:
+    def __init__(self, shape: tuple[int, int, int], size: int, banks: int, fill: int, sanitize: bool) -> None:
         self.shape = shape
         self.size = size
         self.banks = banks
         self.row_bytes = -(-max(size, 1) // 16) * 16
         self.bytes = np.zeros((shape[0], self.row_bytes), np.uint8)
+        self.fill = fill
+        if fill:
+            self.bytes.fill(fill)
         self.checker = LdsChecker(self.bytes, shape) if sanitize else None
         self.cost: Counter[str] | None = None
 
     def load(self, waves: Waves, address: Value, offset: int, width: int) -> Value:
-        """One item for each lane. As on the card, a read past the allocation gives zero."""
+        """One item for each lane. A read past the allocation is like one of unwritten LDS."""
         pattern = self._pattern(waves, address, width)
-        if pattern.low + offset < 0 or pattern.high + offset > self.size:
-            inside = self._inside(address, offset, width)
-            if self.checker is not None and not pattern.empty:
-                raise self._outside("out-of-bounds-read", pattern, offset)
+        if not pattern.empty and (pattern.low + offset < 0 or pattern.high + offset > self.size):
+            if self.checker is not None:
+                self.checker.suspect(self._outside("out-of-bounds-read", waves, pattern, offset))
+            inside = (address + np.uint32(offset)).astype(np.int64) + width <= self.size
             active = inside if waves.enabled is None else inside & waves.enabled
             pattern = find_pattern(address, active, self.shape, width)
         if pattern.empty:
-            return np.zeros(self.shape, UNITS[width]).ravel()
+            return self._blank(width)
         unit = pattern.unit(offset)
         cells = pattern.cells(unit, offset, self.row_bytes)
         if self.checker is not None:
@@ -42,9 +46,9 @@ class Lds:
         items = self._rows(pattern, unit).take(cells, axis=1).view(UNITS[width])
         if pattern.complete:
             return items.ravel()
-        result = np.zeros(self.shape, items.dtype).reshape(len(items), -1)
-        result[:, pattern.lanes] = items
-        return result.ravel()
+        result = self._blank(width)
+        result.reshape(len(items), -1)[:, pattern.lanes] = items
+        return result
 
     def store(self, waves: Waves, address: Value, offset: int, items: Value) -> None:
         """Store one item for each enabled lane."""
@@ -67,14 +71,14 @@ class Lds:
         """Apply an atomic for each enabled lane; return what each saw."""
         width = atomic.width
         pattern = self._writable(waves, address, offset, width)
-        result = np.zeros(self.shape, UNITS[width]).ravel()
+        result = self._blank(width)
         if pattern.empty:
             return result
         if pattern.unit(offset) != width:
             raise Violation("out-of-bounds-write", "misaligned atomic on LDS")
         index, lanes = pattern.cells(width, offset, self.row_bytes), pattern.lanes
         if self.checker is not None:
-            self.checker.expect_written(pattern, offset, index)
+            self.checker.expect_written(waves.pc, pattern, offset, index)
         if pattern.shared:
             rows = np.arange(self.shape[0])[:, None]
             index = (rows * (self.row_bytes // width) + index).ravel()
@@ -98,14 +102,14 @@ class Lds:
     def _writable(self, waves: Waves, address: Value, offset: int, width: int) -> Pattern:
         pattern = self._pattern(waves, address, width)
         if not pattern.empty and (pattern.low + offset < 0 or pattern.high + offset > self.size):
-            raise self._outside("out-of-bounds-write", pattern, offset)
+            raise self._outside("out-of-bounds-write", waves, pattern, offset)
         return pattern
 
-    def _inside(self, address: Value, offset: int, width: int) -> Value:
-        return (address + np.uint32(offset)).astype(np.int64) + width <= self.size
+    def _blank(self, width: int) -> Value:
+        return np.full(math.prod(self.shape) * width, self.fill, np.uint8).view(UNITS[width])
 
-    def _outside(self, kind: FaultKind, pattern: Pattern, offset: int) -> Violation:
+    def _outside(self, kind: FaultKind, waves: Waves, pattern: Pattern, offset: int) -> Violation:
         which = pattern.addresses.argmin() if pattern.low + offset < 0 else pattern.addresses.argmax()
         address = pattern.addresses[which] + offset
         detail = f"{pattern.width} bytes at LDS address {address}, of {self.size} allocated"
-        return Violation(kind, detail, int(pattern.lanes[which]))
+        return Violation(kind, detail, int(pattern.lanes[which]), waves.pc)

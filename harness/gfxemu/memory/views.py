@@ -2,13 +2,17 @@
 
 import ctypes
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from gfxemu.errors import Unsupported
 from gfxemu.waves import Value
+
+HOSTCALL = 0x7A << 56
+"""Stands for the buffer through which a kernel calls the host. No host address is that large."""
 
 UNITS: dict[int, np.dtype] = {
     1: np.dtype("u1"),
@@ -118,32 +122,51 @@ class Region:
 
 
 class MemoryMap:
-    """The regions of one launch. With `whole_storages`, a view makes all of its allocation readable."""
+    """The regions of one launch. With `whole_storages`, a view makes all of its allocation readable.
 
-    def __init__(self, views: Iterable[View], whole_storages: bool) -> None:
-        self.views = list(dict.fromkeys(views))
+    `discover` is asked for the views at an address that lies in none of the known storages.
+    """
+
+    def __init__(
+        self, views: Iterable[View], whole_storages: bool, discover: Callable[[int], list[View]]
+    ) -> None:
+        self.whole_storages = whole_storages
+        self.discover = discover
+        self.views: list[View] = []
+        self.regions: list[Region] = []
+        self._starts: list[int] = []
+        self._add(list(dict.fromkeys(views)))
+
+    def _add(self, views: list[View]) -> None:
         spans = [
             (view.storage.start, view.storage.stop, view)
-            if whole_storages
+            if self.whole_storages
             else (view.address, view.end, view)
-            for view in self.views
+            for view in views
         ]
-        self.regions: list[Region] = []
+        last = None
         for start, end, view in sorted(spans, key=lambda span: span[:2]):
-            if start == end:
-                continue
-            last = self.regions[-1] if self.regions else None
             if last and (start < last.end or (start == last.end and view.storage.start == last.origin)):
                 last.end = max(last.end, end)
                 last.views.append(view)
-            else:
-                self.regions.append(Region(start, end, view))
+            elif start < end:
+                last = Region(start, end, view)
+                self.regions.append(last)
+        self.views += views
+        self.regions.sort(key=lambda region: region.start)
         self._starts = [region.start for region in self.regions]
 
-    def region_at(self, address: int, width: int = 1) -> Region | None:
+    def region_at(self, address: int, width: int) -> Region | None:
         """The region that holds at least one byte of the access."""
         index = bisect_right(self._starts, address + width - 1) - 1
-        return self.regions[index] if index >= 0 and address < self.regions[index].end else None
+        if index >= 0 and address < self.regions[index].end:
+            return self.regions[index]
+        if address in range(HOSTCALL, HOSTCALL + 4096):
+            raise Unsupported("calls to the host, as device_print makes, are not modelled")
+        if any(address in view.storage for view in self.views) or not (found := self.discover(address)):
+            return None
+        self._add(found)
+        return self.region_at(address, width)
 
     def describe(self, address: int) -> str:
         """Say where an address lies, relative to the nearest tensor."""
@@ -153,6 +176,7 @@ class MemoryMap:
         view = min(tensors, key=lambda view: max(view.address - address, address - view.end + 1, 0))
         if address < view.address:
             return f"{view.address - address} bytes before the start of {view.name}"
+        whole = f"{view.name} ({view.end - view.address} bytes long)"
         if address >= view.end:
-            return f"{address - view.end} bytes past the end of {view.name}, which spans {view.end - view.address}"
-        return f"at byte {address - view.address} of {view.name}, which spans {view.end - view.address}"
+            return f"{address - view.end} bytes past the end of {whole}"
+        return f"at byte {address - view.address} of {whole}"

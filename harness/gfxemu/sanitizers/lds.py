@@ -37,10 +37,15 @@ class LdsChecker:
         """1 for each byte that was written. One row stands for all workgroups until they differ."""
         self.log: dict[tuple[int, Pattern, int], _Access] = {}
         self.has_writes = False
+        self.doubt: Violation | None = None
+
+    def suspect(self, violation: Violation) -> None:
+        """Keep the first read of bytes that nothing wrote; see `sanitizers.uninitialized`."""
+        self.doubt = self.doubt or violation
 
     def read(self, pc: int, pattern: Pattern, offset: int, cells: Value) -> None:
         """Note a read."""
-        self.expect_written(pattern, offset, cells)
+        self.expect_written(pc, pattern, offset, cells)
         if self.shape[1] > 1:
             self.log[pc, pattern, offset] = _Access(pc, pattern, offset, None)
 
@@ -52,9 +57,9 @@ class LdsChecker:
             self.log[pc, pattern, offset] = _Access(pc, pattern, offset, items)
             self.has_writes = True
 
-    def expect_written(self, pattern: Pattern, offset: int, cells: Value) -> None:
-        """Raise if a lane touches a byte that nothing has written."""
-        if every(self.written[:, pattern.low + offset : pattern.high + offset]):
+    def expect_written(self, pc: int, pattern: Pattern, offset: int, cells: Value) -> None:
+        """Grow suspicious if a lane touches a byte that nothing has written."""
+        if self.doubt or every(self.written[:, pattern.low + offset : pattern.high + offset]):
             return
         flags = self._flags(pattern).view(UNITS[pattern.unit(offset)]).take(cells, axis=1).view(np.uint8)
         if not every(flags):
@@ -62,7 +67,8 @@ class LdsChecker:
             which, within = divmod(byte, pattern.width)
             address = pattern.addresses[which] + offset + within
             lane = row * self.shape[1] * self.shape[2] + int(pattern.lanes[which])
-            raise Violation("uninitialized-lds", f"read of LDS address {address}, which nothing wrote", lane)
+            detail = f"read of LDS address {address}, which nothing wrote; the result depends on it"
+            self.suspect(Violation("uninitialized-lds", detail, lane, pc))
 
     def _flags(self, pattern: Pattern) -> Value:
         if pattern.shared:

@@ -46,6 +46,8 @@ def check_waits(pcs: range, block: Sequence[Decoded], pending: Pending, arch: Ar
             limits = _limits(instruction.operands[0])
             flights = [flight for flight in flights if _outlasts(flight, issued, limits)]
             busy = frozenset[int]().union(*(flight[2] for flight in flights))
+        elif unit == "sync" and instruction.opcode.startswith("buffer_"):
+            issued["vmem"] += 1  # Cache controls take a place in the queue.
         elif unit in _COUNTERS or (busy and unit != "sync"):
             used, filled = _registers(instruction.text, arch.name)
             if not (busy.isdisjoint(used) and busy.isdisjoint(filled)):
@@ -84,11 +86,8 @@ def _check_use(
         # A second load from the same unit may overwrite the first.
         clash = awaited & (used if other == unit else used | filled)
         if clash:
-            raise Violation(
-                "missing-waitcnt",
-                f"{_name(min(clash) // 2)} is used before an s_waitcnt {_COUNTERS[other]} has completed its load",
-                pc=pc,
-            )
+            detail = f"{_name(min(clash) // 2)} is used before s_waitcnt {_COUNTERS[other]} covers its load"
+            raise Violation("missing-waitcnt", detail, pc=pc)
 
 
 def _name(number: int) -> str:
