@@ -1,0 +1,125 @@
+"""Where CK's headers and its compiler come from, and what is said when they are not there."""
+
+import hashlib
+import zipfile
+
+import pytest
+
+from gfxkernels.conv import ck
+from gfxkernels.conv.ck import sources, toolchain
+from support.ck import write_tiny_ck
+
+
+@pytest.fixture
+def bare(monkeypatch, tmp_path, empty_cache):
+    """A machine with no compiler, no ROCm and no package index; gives the only folder on PATH."""
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path / "rocm"))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    monkeypatch.delenv("GFXGATE_CK_COMPILER", raising=False)
+    return folder
+
+
+def fake_clang(path, version, helper="/bin/sh"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo "clang version {version}" || echo {helper}\n')
+    path.chmod(0o755)
+    return path
+
+
+def fake_wheel(folder):
+    name, version = sources.WHEEL.replace("-", "_").split("==")
+    path, root = folder / f"{name}-{version}-py3-none-any.whl", "aiter_meta/3rdparty/composable_kernel"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr(
+            f"{name}-{version}.dist-info/METADATA",
+            f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        )
+        wheel.writestr(f"{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\n")
+        for member in (
+            "LICENSE",
+            "include/ck/ck.hpp",
+            f"library/include/{sources.LISTS}/a.hpp",
+            "script/x.py",
+        ):
+            wheel.writestr(f"{root}/{member}", "")
+        wheel.writestr("aiter/__init__.py", "raise SystemExit")
+    return path
+
+
+def test_switched_off(monkeypatch):
+    monkeypatch.setenv("GFXGATE_CK", "off")
+    assert "Unset GFXGATE_CK" in ck.unavailable()
+
+
+def test_no_compiler_says_how_to_get_one_and_downloads_nothing(bare, empty_cache):
+    assert "scripts/install-clang" in ck.unavailable()
+    assert not empty_cache.exists()
+
+
+def test_unusable_compilers_are_named(bare):
+    fake_clang(bare / "clang++", "14.0.6")
+    fake_clang(bare / "clang++-20", "20.1.0", helper="absent")
+    assert "clang++-20 has no lld" in ck.unavailable()
+    assert "clang 14, older than 19" in ck.unavailable()
+
+
+def test_the_oldest_usable_clang_is_taken(bare):
+    for major in (9, 21, 19):
+        fake_clang(bare / f"clang++-{major}", f"{major}.1.7 (3~deb12u1)")
+    assert ck.compiler_version() == "clang 19.1.7"
+
+
+def test_rocm_comes_before_clang_and_a_checkout_before_rocm(bare, tmp_path, monkeypatch):
+    fake_clang(bare / "clang++-19", "19.1.7")
+    rocm = write_tiny_ck(tmp_path / "rocm")
+    fake_clang(rocm / "llvm/bin/clang++", "18.0.0git")
+    (rocm / "include/hip").mkdir()
+    (rocm / "include/hip/hip_runtime.h").touch()
+    assert ck.compiler_version() == "ROCm clang 18.0.0git"
+    assert "-nogpulib" not in toolchain.find().flags
+    assert sources.find_local().root == rocm
+
+    checkout = write_tiny_ck(tmp_path / "rocm-libraries/projects/composablekernel")
+    monkeypatch.setenv("GFXGATE_CK", str(tmp_path / "rocm-libraries"))
+    assert sources.find_local().root == checkout
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "complaint"),
+    [
+        ("GFXGATE_CK", "/no/such/checkout", "no such folder"),
+        ("GFXGATE_CK", "/", "not CK: it lacks"),
+        ("GFXGATE_CK_COMPILER", "/no/such/clang", "does not run"),
+        *(("GFXGATE_CK_INSTANCES", value, "positive number") for value in ("0", "-2", "1.5", "many", "2,3")),
+    ],
+)
+def test_a_bad_setting_is_an_error_even_without_a_compiler(bare, monkeypatch, variable, value, complaint):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(ck.SettingError, match=f"{variable}.*{complaint}"):
+        ck.unavailable()
+
+
+def test_only_headers_and_licence_are_kept_from_the_wheel(bare, tmp_path, monkeypatch):
+    fake_clang(bare / "clang++-19", "19.1.7")
+    wheel = fake_wheel(tmp_path)
+    monkeypatch.setattr(sources, "WHEEL_SHA256", hashlib.sha256(wheel.read_bytes()).hexdigest())
+    assert ck.unavailable() is None
+    root = sources.find_local().root
+    assert {path.name for path in root.parent.rglob("*.*") if path.suffix != ".lock"} == {"ck.hpp", "a.hpp"}
+    assert (root / "LICENSE").exists()
+
+
+def test_a_wheel_with_another_hash_is_not_unpacked(tmp_path):
+    with pytest.raises(ck.UnavailableError, match=f"not {sources.WHEEL_SHA256}"):
+        sources.unpack(fake_wheel(tmp_path), tmp_path / "tree")
+    assert not (tmp_path / "tree").exists()
+
+
+def test_a_failed_download_leaves_ck_out(bare):
+    fake_clang(bare / "clang++-19", "19.1.7")
+    assert "could not be downloaded" in ck.unavailable()
+    assert sources.find_local() is None
