@@ -11,6 +11,7 @@ NAMES = ["fp32-m1280n24k96-tn", "fp32-m48n7k200-nt"]
     [
         CLEAN,
         CLEAN.upper(),
+        "```csv\n" + CLEAN.replace("24", "\uff12\uff14") + "```\n",
         CLEAN.encode("utf-8-sig"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         CLEAN.replace("\n", "\r"),
@@ -85,6 +86,7 @@ def test_a_doubtful_row_is_skipped(only_reason, content, reason):
         ("m,n,k,M\n1,2,3,4", "same setting"),
         ("m,n,k,out_layout\n1,2,3,row", "column out_layout is unknown"),
         ('m,n,k,note\n1,2,3,"open\n4,5,6,x\n', "line 2: a quote is never closed"),
+        ("m,n,k\n", "no rows"),
         ("m,n\n1,2", "needs a header"),
     ],
 )

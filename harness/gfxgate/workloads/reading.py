@@ -117,6 +117,8 @@ def _read(file: BinaryIO) -> Workloads:
     # Where every command follows a "#" and the file is no script, that is root's prompt.
     if active or head.startswith("#!"):
         active.comment_out(after_hash)
+    if table and not (active or after_hash):
+        raise UsageError(f"the table at line {table.line} has no rows", hint="Add a row for each shape.")
     if not (active or after_hash):
         raise UsageError(
             "found no MIOpenDriver, rocblas-bench or hipblaslt-bench command, and no table row",

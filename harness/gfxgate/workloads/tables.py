@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -57,7 +58,7 @@ def read_rows(table: Table, text: str) -> Iterator[tuple[int, Outcome]]:
     header = table.header
     header.check(table.line)
     for line, cells in _rows(text.split("\n")[table.line :], table.delimiter, table.line + 1):
-        if not "".join(cells).strip("-:=+\x1a"):
+        if not "".join(cells).strip("-:=+`\x1a"):
             continue
         if not any(map(str.isdigit, cells)) and (another := read_header(cells)):
             header = another
@@ -109,6 +110,7 @@ def _settings(header: Header, cells: list[str], delimiter: str) -> Settings:
 
 def _plain_number(title: str, cell: str, delimiter: str) -> str:
     """A whole number without a spreadsheet's formatting; any other text as it is."""
+    cell = unicodedata.normalize("NFKC", cell)
     if grouped := _GROUPED.fullmatch(cell):
         mark = grouped["mark"]
         could_be_fraction = cell.count(mark) == 1 and (mark == "." or (mark == "," and delimiter != ","))
