@@ -132,7 +132,7 @@ def implicit_gemm(
         tap, channel = _tap_and_channel(step * BLOCK_K, depth, bundle_in, by_bundle_in, X_WIDTH, ONE_TAP)
         _, t, r, s = _unravel(tap, window, by_window, TAP_RANK)
         shift = (0, t * gap_d, r * gap_h, s * gap_w)
-        readable = ONE_TAP or tap < taps
+        readable = True if ONE_TAP else tap < taps
         if MERGED:
             readable &= first_in + channel < in_channels
         if PADDED:
@@ -144,7 +144,7 @@ def implicit_gemm(
         w_tap, w_channel = _tap_and_channel(step * BLOCK_K, w_depth, bundle_in, by_bundle_in, W_WIDTH, ONE_TAP)
         _, w_t, w_r, w_s = _unravel(w_tap, window, by_window, TAP_RANK)
         w_channel -= own_first
-        weighted = ONE_TAP or w_tap < taps
+        weighted = True if ONE_TAP else w_tap < taps
         if MERGED:
             weighted &= real & (w_channel.to(tl.uint32) < group_in.to(tl.uint32))
         w_at = _offset((tl.minimum(filters, out_channels - 1), w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
