@@ -5,6 +5,7 @@ from math import prod
 import torch
 
 from gfxgate import Call, Case, Family, Maker, Problem
+from gfxsuites import ck
 from gfxsuites.cases.conv import CASES, output_shape
 from gfxsuites.common import implementations, product_bound
 
@@ -64,8 +65,8 @@ CONV = Family(
     reference=_reference,
     bound=_bound,
     flops=lambda case: 2 * prod(output_shape(case)) * case.c * prod(case.window),
-    cases=CASES,
-    implementations=implementations("conv", "conv"),
+    cases=(*CASES, *ck.CASES),
+    implementations={**implementations("conv", "conv"), "ck": ck.IMPLEMENTATION},
     fuzz="gfxsuites.fuzz:conv_cases",
     from_workload="gfxsuites.workloads:conv_cases",
 )

@@ -130,7 +130,10 @@ class Checker:
         if tunings.offered:
             self._variants.append(Variant(str(tunings.winners()), Status.PASSED, True, _score(self.chosen)))
             yield from ((str(pin), None, autotune.pinned(pin)) for pin in tunings.others())
-        if not (self.case.sweep or self.settings.search):
+        timed = (
+            self._measured and self.job.site.card is not None
+        )  # Only the pick is timed, so only it is checked.
+        if not (self.settings.search or (self.case.sweep and not timed)):
             return
         picked, candidates = configurations(trial)
         for config in candidates:

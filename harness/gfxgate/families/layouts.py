@@ -1,7 +1,7 @@
 """How a test tensor lies in memory."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 
 
@@ -71,12 +71,12 @@ _NAMED = {
 }
 
 
-def as_layout(layout: Layout | str, **changes: int) -> Layout:
+def as_layout(layout: Layout | str) -> Layout:
     if isinstance(layout, str):
         if layout not in _NAMED:
             raise ValueError(f"no layout is called {layout!r}; give a Layout or one of {', '.join(_NAMED)}")
         layout = _NAMED[layout]
-    return replace(layout, **changes) if changes else layout  # type: ignore[arg-type]
+    return layout
 
 
 def span(shape: Sequence[int], strides: Sequence[int]) -> int:

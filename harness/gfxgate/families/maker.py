@@ -1,6 +1,7 @@
 """Makes the tensors of a case."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 
@@ -77,7 +78,10 @@ class Maker:
     ) -> torch.Tensor:
         dtype = self._dtype if dtype is None else as_dtype(dtype)
         shape = tuple(shape)
-        strides = layout.strides_for(shape, one_far_axis=self._device.type != "cpu")
+        on_card = self._device.type != "cpu"
+        if on_card and dtype.itemsize > 4:  # 2^32 of these would not fit the arena.
+            layout = replace(layout, far=None)
+        strides = layout.strides_for(shape, one_far_axis=on_card)
         start = GUARD_BYTES // dtype.itemsize + layout.offset
         size = -(-((start + span(shape, strides)) * dtype.itemsize + GUARD_BYTES) // 8) * 8
         sparse = layout.far is not None and size > 2**30

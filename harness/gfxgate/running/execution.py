@@ -39,7 +39,7 @@ class Execution:
 
     def run(self, jobs: Sequence[Job]) -> None:
         """Check the jobs, then time those that are to be timed and gave the right numbers."""
-        broken = self._prebuild(jobs)
+        broken = self.prebuild(jobs)
         for job in jobs:
             if diagnostic := broken.get((job.site, job.family, job.impl)):
                 self._record(job, job.result(Status.FAILED, reason="build-error", message=diagnostic))
@@ -88,7 +88,8 @@ class Execution:
         group = (job.family, job.impl)
         return Task(f"{_TASKS}:{function}", (sources, job, settings), limit, (sources, job.site), group, job)
 
-    def _prebuild(self, jobs: Sequence[Job]) -> dict[tuple[Site, str, str], str]:
+    def prebuild(self, jobs: Sequence[Job]) -> dict[tuple[Site, str, str], str]:
+        """Build what the jobs need first. Returns the diagnostic of each implementation that broke."""
         sources = self.plan.sources
         builders = {(job.site, job.family, job.impl): job for job in jobs if job.prebuilt}
         tasks = [

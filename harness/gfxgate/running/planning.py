@@ -1,5 +1,6 @@
 """From what was asked for to a list of jobs."""
 
+import glob
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -80,7 +81,7 @@ def parse_shard(text: str) -> tuple[int, int]:
 
 def make_plan(request: Request, root: Path, policy: Policy, pool: Pool) -> Plan:
     keyword_filter(request.keyword)  # Refuse a bad expression before the slow part.
-    files = tuple(root / name for name in policy.families)
+    files = tuple(file for pattern in policy.families for file in _family_files(root, pattern))
     sources = Sources(root, policy.builtin, files, ImplSpec.parse_all(list(request.impls)))
     tables = not (request.case_files or request.fuzz)
     workloads, notes = _read(request.case_files or [root / name for name in policy.workloads if tables])
@@ -107,12 +108,26 @@ def make_plan(request: Request, root: Path, policy: Policy, pool: Pool) -> Plan:
     return Plan(request, sources, tuple(jobs), tuple(listed[site][1] for site in sites), tuple(notes))
 
 
+def _family_files(root: Path, pattern: str) -> list[Path]:
+    files = sorted(root / name for name in glob.glob(pattern, root_dir=root, recursive=True))
+    if not files:
+        raise UsageError(
+            f"`families` in [tool.gfxgate] names {pattern}, which matches no file in {root}",
+            hint="Correct the path, or take it out.",
+        )
+    # As a pattern's files, helpers whose names start with an underscore are left alone.
+    return [file for file in files if not (glob.has_magic(pattern) and file.name.startswith("_"))]
+
+
 def _read(files: tuple[Path, ...] | list[Path]) -> tuple[tuple[Workload, ...], list[str]]:
     workloads: list[Workload] = []
     notes = []
     for file in files:
         found = read_workloads(file)
         workloads += found.cases
+        notes += [f"{file.name}: {note}" for note in found.notes]
+        if beyond := sorted({phrase for case in found.cases for phrase in case.not_covered}):
+            notes.append(f"{file.name} also asks for what is not covered: {'; '.join(beyond)}")
         notes += [
             f"{file.name}:{skip.line} was skipped: {skip.reason}"
             for skip in found.skipped[:_MOST_SKIPPED_LINES]

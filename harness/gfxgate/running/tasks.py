@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from time import perf_counter
 
-import torch
 from msgspec.structs import replace
 
 from gfxgate.checking.allocations import PoisonedAllocations
@@ -14,6 +13,7 @@ from gfxgate.checking.check import Checker
 from gfxgate.checking.executors import executor_for
 from gfxgate.checking.findings import blame_implementation
 from gfxgate.errors import GfxgateError, UsageError
+from gfxgate.families.dtypes import bits
 from gfxgate.families.loading import load_families
 from gfxgate.families.model import Case, Family, resolve
 from gfxgate.results import Environment, Result, Status
@@ -24,7 +24,8 @@ from gfxgate.timing.session import Subject, measure
 
 
 def list_jobs(sources: Sources, site: Site, wanted: CaseSources) -> tuple[list[Job], Environment]:
-    families = _families(sources, site)
+    with _sharing(site):
+        families = _families(sources, site)
     try:
         return listing.list_jobs(families, site, wanted, ad_hoc=bool(sources.impls))
     except GfxgateError:
@@ -54,28 +55,28 @@ def check_and_keep(sources: Sources, job: Job, settings: Settings) -> tuple[Resu
     """Also return each output: the size of its elements, and its bytes."""
     with _checker(sources, job, settings) as checker:
         result = checker.run()
-        outputs = checker.chosen.outputs if checker.chosen and result.status is Status.PASSED else []
-        flat = [output.cpu().flatten().clone(memory_format=torch.contiguous_format) for output in outputs]
-        return result, [(each.element_size(), bytes(each.untyped_storage())) for each in flat]
+        kept = checker.chosen.outputs if checker.chosen and result.status is Status.PASSED else []
+        outputs = [output.cpu() for output in kept]
+        return result, [(each.element_size(), bits(each).numpy().tobytes()) for each in outputs]
 
 
 def time_cases(sources: Sources, jobs: Sequence[tuple[Job, Sequence[str]]]) -> dict[str, Measurement | str]:
     """Time jobs of one card, each with the names of further configurations to score."""
     site = jobs[0][0].site
     assert site.card is not None
-    subjects = []
-    for job, variants in jobs:
-        family, case = _find(sources, job)
-        subjects.append(Subject(job.id, family, family.impls[job.impl], case, variants))
     with card_lock(site.card.id, exclusive=True, waiting=worker.beat):
+        subjects = []
+        for job, variants in jobs:
+            family, case = _find(sources, job)
+            subjects.append(Subject(job.id, family, family.impls[job.impl], case, variants))
         return measure(subjects, site.card, worker.beat)
 
 
 @contextmanager
 def _checker(sources: Sources, job: Job, settings: Settings) -> Iterator[Checker]:
-    family, case = _find(sources, job)
-    executor = executor_for(job.site, sanitize=settings.sanitize)
     with _sharing(job.site):
+        family, case = _find(sources, job)
+        executor = executor_for(job.site, sanitize=settings.sanitize)
         checker = Checker(job, family, case, executor, settings, worker.beat)
         yield checker
         checker.chosen = None  # Give its memory back before another process gets the card.

@@ -20,7 +20,7 @@ def scatter(
 ) -> Case:
     """`values="exact"` are integers whose sums are exact in any order."""
     layouts = {"out": "dense", "index": "dense", "src": "dense"}
-    defaults = {**layouts, "index_dtype": "int64", "values": "normal", "prologue": None}
+    defaults: dict[str, Any] = {**layouts, "index_dtype": "int64", "values": "normal", "prologue": None}
     return Case(name, dtype, count=count, bins=bins, row=row, pattern=pattern, **defaults | options)
 
 
@@ -31,8 +31,12 @@ def _hazards(dtype: str, row: tuple[int, ...]) -> Iterator[Case]:
 
     # Enough for several workgroups of any usual size.
     crowd = 1031 if row else 4099
-    strided = {"out": Layout(order="reversed", step=3), "index": "stepped", "src": Layout(step=2, pad=1)}
-    aligned = {"row": (16,) if row else ()}
+    strided: dict[str, Any] = {
+        "out": Layout(order="reversed", step=3),
+        "index": "stepped",
+        "src": Layout(step=2, pad=1),
+    }
+    aligned: dict[str, Any] = {"row": (16,) if row else ()}
     yield case("unique", 1023, 1031, "unique")
     yield case("ragged", 1025, 517, sweep=not row)
     yield case("ragged-int32", 1025, 517, **INT32)

@@ -31,7 +31,7 @@ def layer(
     per_axis: dict[str, Any] = {
         key: (value,) * rank if isinstance(value, int) else value[-rank:] for key, value in settings.items()
     }
-    defaults = {"groups": 1, "bias": None, "values": ("normal", "normal")}
+    defaults: dict[str, Any] = {"groups": 1, "bias": None, "values": ("normal", "normal")}
     layouts = dict.fromkeys(("x", "w", "out"), layout)
     return Case(name, dtype, n=n, c=c, k=k, image=image, **per_axis | layouts | defaults | options)
 

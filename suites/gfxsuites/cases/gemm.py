@@ -19,7 +19,12 @@ def product(
     out: Layout | str = "dense",
     **options: Any,
 ) -> Case:
-    defaults = {"values": ("normal", "normal"), "workspace": False, "schedule": None, "workgroups": None}
+    defaults: dict[str, Any] = {
+        "values": ("normal", "normal"),
+        "workspace": False,
+        "schedule": None,
+        "workgroups": None,
+    }
     return Case(name, dtype, sizes=sizes, a=a, b=b, out=out, **defaults | options)
 
 
@@ -65,17 +70,21 @@ def _shapes(dtype: str) -> Iterator[Case]:
     yield product("batch-many", dtype, (MANY, 3, 5, 7), **LIMIT)
 
 
+def _on_schedule(dtype: str, schedule: str, name: str, sizes: tuple[int, ...], **options: Any) -> Case:
+    return product(name, dtype, sizes, schedule=schedule, **OURS, **options)
+
+
 def _schedules(dtype: str) -> Iterator[Case]:
     """Planned for a few workgroups, so that small problems reach every kind of partition."""
     for schedule in ("data-parallel", "split-k", "stream-k", "hybrid"):
-        case = partial(product, dtype=dtype, schedule=schedule, **OURS)
-        yield case(f"{schedule}-few-tiles", sizes=(48, 80, 304), workgroups=13, workspace=True, sweep=True)
-        yield case(f"{schedule}-many-tiles", sizes=(7, 67, 21, 99), workgroups=4, schedules=2)
+        case = partial(_on_schedule, dtype, schedule)
+        yield case(f"{schedule}-few-tiles", (48, 80, 304), workgroups=13, workspace=True, sweep=True)
+        yield case(f"{schedule}-many-tiles", (7, 67, 21, 99), workgroups=4, schedules=2)
     first = product("first", dtype, (21, 69, 195), schedule="split-k", workgroups=8, workspace=True)
-    stream = partial(product, dtype=dtype, schedule="stream-k", workgroups=7, **OURS)
-    yield stream("stream-k-reuse", sizes=(67, 21, 163), workspace=True, after=first)
-    yield stream("stream-k-far", sizes=(5, 7, 131), a="far-rows", b="sliced", out="far")
-    yield stream("stream-k-non-finite", sizes=(37, 45, 131), values=("non-finite", "non-finite"))
+    stream = partial(_on_schedule, dtype, "stream-k", workgroups=7)
+    yield stream("stream-k-reuse", (67, 21, 163), workspace=True, after=first)
+    yield stream("stream-k-far", (5, 7, 131), a="far-rows", b="sliced", out="far")
+    yield stream("stream-k-non-finite", (37, 45, 131), values=("non-finite", "non-finite"))
 
 
 def _real() -> Iterator[Case]:

@@ -1,0 +1,164 @@
+"""How quiet and how sharp the gate is on the local card.
+
+    python benchmarks/card.py [--out DIR] [PART...]
+
+Parts, in order: baseline, perf, alone, clean, slowed, illegal. All but the last need `baseline` to have run
+into the same folder.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median, stdev
+
+from gfxgate.policy import Policy
+from gfxgate.results import Stage
+from gfxgate.running.execution import Execution
+from gfxgate.running.planning import Request, make_plan
+from gfxgate.running.pool import Pool
+from gfxgate.running.sites import Where
+
+SUBSET = (
+    *("021-64x1024x1024", "021-16x1024x1024-fp32", "to-nchw-128x3"),
+    *("16m-into-16-fp32", "16m-into-1024-bf16", "64k-rows"),
+    *("4096x4096x4096", "256x256x65536", "512x3000x2048"),
+    *("n64-c128-28x28-3x3-fp16", "n64-g32-c4", "n2-c64-16x56x56"),
+)
+SELECT = ["--on", "card", "--stage", "perf", "-k", " or ".join(SUBSET)]
+
+# Appended to a copy of the kernels: one shape's first batch is copied twice.
+SLOWER = """
+_copy = permute_copy
+
+
+def permute_copy(dst, src, *, config=None):
+    if dst.shape == (64, 1024, 1024):
+        _copy(dst[:1], src[:1])
+    return _copy(dst, src, config=config)
+"""
+ILLEGAL = """
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def stray(pointer, offset):
+    tl.store(pointer + offset, 1)
+
+
+def copy(dst, src):
+    if dst.shape == (3, 63, 65):
+        stray[(1,)](dst, 2**44)
+    dst.copy_(src)
+"""
+
+
+def command(*words: object, env: dict[str, str] | None = None) -> tuple[int, float]:
+    start = time.monotonic()
+    done = subprocess.run([sys.executable, "-m", *map(str, words)], capture_output=True, text=True, env=env)
+    if done.returncode not in (0, 1, 3) or "Traceback" in done.stderr:
+        sys.exit(done.stdout + done.stderr)
+    return done.returncode, time.monotonic() - start
+
+
+def medians(results: Path) -> dict[str, list[float]]:
+    timed = [each for each in json.loads(results.read_text())["results"] if "timing" in each]
+    return {
+        "{family}/{impl}/{target}/{stage}/{case}".format(**each): list(
+            map(median, each["timing"]["processes"])
+        )
+        for each in timed
+    }
+
+
+def blocking_rows(folder: Path) -> list[dict]:
+    rows = json.loads((folder / "verdict.json").read_text())["rows"]
+    return [row for row in rows if row["outcome"] in ("fail", "no-verdict")]
+
+
+def baseline(out: Path) -> None:
+    _, seconds = command("gfxgate", "run", "--on", "card", "--repeats", 5, "--out", out / "baseline")
+    results = out / "baseline" / "results.json"
+    statuses = [each["status"] for each in json.loads(results.read_text())["results"]]
+    print(f"main job with 5 processes: {statuses.count('passed')} of {len(statuses)} right, {seconds:.0f} s")
+    spreads = {name: stdev(values) / median(values) for name, values in medians(results).items()}
+    worst = max(spreads, key=spreads.__getitem__)
+    print(
+        f"{len(spreads)} timings; standard deviation between processes: median {median(spreads.values()):.2%}"
+    )
+    print(f"  the largest is {spreads[worst]:.2%}, for {worst}")
+    reason = "Timings of five processes"
+    command("gfxgate", "baseline", "accept", results, "--reason", reason, "--baselines", out / "baselines")
+
+
+def perf(out: Path) -> None:
+    options = [f"--gfx-baselines={out / 'baselines'}", f"--gfx-out={out / 'perf'}"]
+    code, seconds = command("pytest", "--pyargs", "gfxsuites", "-m", "perf", *options)
+    print(f"pytest -m perf: exit {code}, {seconds:.0f} s")
+
+
+def alone(out: Path) -> None:
+    together = medians(out / "baseline" / "results.json")
+    request = Request(where=Where.CARD, stages=(Stage.PERF,), keyword=" or ".join(SUBSET))
+    gaps = {}
+    with Pool(1) as pool:
+        plan = make_plan(request, Path.cwd(), Policy(), pool)
+        execution = Execution(plan, pool)
+        for job in plan.jobs:
+            execution.run([job])
+            timing = execution.results[job.id].timing
+            gaps[job.id] = median(timing.processes[0]) / median(together[job.id]) - 1
+            print(f"  alone against the full run: {gaps[job.id]:+.2%} {job.id}")
+    sizes = list(map(abs, gaps.values()))
+    print(f"alone against the full run: median {median(sizes):.2%}, largest {max(sizes):.2%}")
+
+
+def judged_run(out: Path, name: str, env: dict[str, str] | None = None) -> None:
+    options = ["--baselines", out / "baselines", "--out", out / name]
+    code, seconds = command("gfxgate", "run", *SELECT, *options, env=env)
+    timed = medians(out / name / "results.json")
+    again = sum(len(values) > 1 for values in timed.values())
+    print(f"{name}: {len(timed)} cases, {again} measured again, exit {code}, {seconds:.0f} s")
+    for row in blocking_rows(out / name):
+        print(f"  {row['id']}: {row.get('message', '')}")
+
+
+def clean(out: Path) -> None:
+    for number in range(10):
+        judged_run(out, f"clean-{number}")
+
+
+def slowed(out: Path) -> None:
+    copy = out / "slower-kernels" / "gfxkernels"
+    shutil.copytree(Path(find_spec("gfxkernels").origin).parent, copy, dirs_exist_ok=True)
+    with (copy / "permute" / "__init__.py").open("a") as file:
+        file.write(SLOWER)
+    paths = os.pathsep.join(filter(None, [str(copy.parent), os.environ.get("PYTHONPATH")]))
+    judged_run(out, "slowed", {**os.environ, "PYTHONPATH": paths})
+
+
+def illegal(out: Path) -> None:
+    (out / "illegal.py").write_text(ILLEGAL)
+    options = ["--impl", f"permute={out / 'illegal.py'}:copy", "-k", "numerics/021 and fp16", "-j", 1]
+    code, _ = command("gfxgate", "run", "--on", "card", *options, "--out", out / "illegal")
+    results = json.loads((out / "illegal" / "results.json").read_text())["results"]
+    others = [(each["case"], each["reason"]) for each in results if each["status"] != "passed"]
+    print(f"illegal access in one case: exit {code}; {len(results)} results; not passed: {others}")
+
+
+PARTS = {part.__name__: part for part in (baseline, perf, alone, clean, slowed, illegal)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--out", type=Path, default=Path("gfxgate-out/card"))
+    parser.add_argument("parts", nargs="*", metavar="PART", default=list(PARTS))
+    arguments = parser.parse_args()
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    for name in arguments.parts:
+        PARTS[name](arguments.out.resolve())

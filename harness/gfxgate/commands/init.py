@@ -1,0 +1,31 @@
+"""`gfxgate init`: a working example, a policy and a workflow for another repository."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_NEXT_STEPS = """
+Next:
+  gfxgate run        checks the example; with no baseline yet, it ends in "no verdict"
+  gfxgate baseline accept gfxgate-out/results.json --reason "first baseline"
+  gfxgate run        passes; commit baselines/ with the rest"""
+
+
+def register(app: typer.Typer) -> None:
+    app.command("init")(init)
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="The root of the repository.")] = Path(),
+    requirement: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="How the workflow installs gfxgate: 'gfxgate[cpu] @ git+URL'."),
+    ] = None,
+) -> None:
+    """Write an example family, a policy and a GitHub Actions workflow. Nothing is overwritten."""
+    from gfxgate.scaffold import scaffold
+
+    for line in scaffold(folder, requirement):
+        typer.echo(line)
+    typer.echo(_NEXT_STEPS)

@@ -1,0 +1,10 @@
+"""Every configuration compiles, and launches too large to emulate fit the target's limits."""
+
+import pytest
+
+from gfxgate.plugin.session import SuiteCase
+
+
+@pytest.mark.build
+def test_build(gfx_case: SuiteCase) -> None:
+    gfx_case.verify()
