@@ -70,9 +70,12 @@ def parse_instruction(text: str) -> Instruction:
     opcode, encoding = _split_mnemonic(mnemonic)
     if opcode in _FREE_FORM:
         return Instruction(text, opcode, encoding, (rest,), {})
-    operands = _OPERAND_COMMA.split(rest.strip()) if rest else []
+    rest = rest.strip()
+    if not rest:
+        return Instruction(text, opcode, encoding, (), {})
+    operands = _OPERAND_COMMA.split(rest) if "(" in rest else rest.split(", ")
     modifiers = {}
-    if operands and " " in operands[-1]:
+    if " " in operands[-1]:
         operands[-1], *words = _WORD.findall(operands[-1])
         for word in words:
             name, _, value = word.partition(":")

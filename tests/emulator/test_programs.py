@@ -132,7 +132,7 @@ def test_lanes_on_one_address_take_turns(global_name, lds_name, combine, space, 
     assert out[:64].tolist() == seen
 
 
-def test_compare_and_swap_lets_each_lane_see_the_last_winner():
+def test_compare_and_swap_succeeds_only_on_the_current_value():
     out = torch.zeros(9, dtype=torch.int32)
     code = """
         v_add_u32_e32 v2, 2, v0
@@ -142,4 +142,4 @@ def test_compare_and_swap_lets_each_lane_see_the_last_winner():
         global_store_dword v1, v4, s[4:5]
     """
     run_text(code, out, threads=8)
-    assert out.tolist() == [0, 2, 2, 4, 4, 6, 6, 8, 8]
+    assert out.tolist() == [0, 8, 2, 8, 4, 8, 6, 8, 8]

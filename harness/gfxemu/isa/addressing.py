@@ -63,7 +63,7 @@ class Buffer:
     def private_address(self, waves: Waves) -> Value | None:
         """The address in scratch memory, if that is what the descriptor stands for."""
         high = self._word(waves, 1)
-        if not np.count_nonzero(high >> 16):
+        if (high.max() if high.ndim else high) <= 0xFFFF:
             return None
         if np.count_nonzero((high & ~SWIZZLED) >> 16):
             raise Unsupported("a buffer descriptor with a stride")
@@ -71,19 +71,28 @@ class Buffer:
 
     def __call__(self, waves: Waves) -> list[Piece]:
         low, high, size = (waves.scalar(self.descriptor + position) for position in range(3))
-        offset = self._offset(waves).astype(np.int64)
-        address = (join(low, high & 0xFFFF).view(np.int64) + self.scalar(waves)) + offset
-        inside = offset <= size.astype(np.int64) - self.width
+        offset, soffset = self._offset(waves), self.scalar(waves)
+        if low.ndim or high.ndim or soffset.ndim:
+            base = join(low, high & 0xFFFF).view(np.int64) + soffset
+        else:
+            base = np.int64(((int(high) & 0xFFFF) << 32 | int(low)) + int(soffset))
+        address = base + offset
+        inside = offset <= (size.astype(np.int64) if size.ndim else int(size)) - self.width
         if every(inside):
             return [(address, waves.enabled, self.width)]
-        enabled = np.True_ if waves.enabled is None else waves.enabled
-        unusual = enabled & ~inside & ((offset - _MASKED_OFF) // _LARGEST_IMMEDIATE != 0)
+        enabled = waves.enabled
+        unusual = ~inside & (offset ^ _MASKED_OFF >= _LARGEST_IMMEDIATE)
+        if enabled is not None:
+            inside, unusual = inside & enabled, unusual & enabled
         if np.count_nonzero(unusual):
+            offset = offset.astype(np.int64)
             self._refuse_wrapped(waves, unusual & (size >= _UNBOUNDED), address, offset)
             if self.width > 4 and np.count_nonzero(unusual & (offset < size)):
-                ends = range(4, self.width + 1, 4)
-                return [(address + end - 4, enabled & (offset + end <= size), 4) for end in ends]
-        return [(address, enabled & inside, self.width)]
+                lanes = np.True_ if enabled is None else enabled
+                return [
+                    (address + at, lanes & (offset + at + 4 <= size), 4) for at in range(0, self.width, 4)
+                ]
+        return [(address, inside, self.width)]
 
     def _refuse_wrapped(self, waves: Waves, lanes: Value, address: Value, offset: Value) -> None:
         """Triton's descriptors bound nothing: an offset past one is negative or has overflowed."""

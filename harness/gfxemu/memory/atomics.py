@@ -1,4 +1,4 @@
-"""Atomic operations. Lanes that hit one address take their turns in lane order."""
+"""Atomic operations. Lanes that hit one address take turns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,20 +24,18 @@ class Atomic:
         values = [np.ascontiguousarray(operand).view(self.dtype) for operand in operands]
         if self.width != self.dtype.itemsize:
             index = (index[:, None] * 2 + np.arange(2)).ravel()
-        order = index.argsort(kind="stable")
-        index = index[order]
-        starts = np.flatnonzero(np.append(True, index[1:] != index[:-1]))
-        seen = np.empty(len(index), self.dtype)
         if self.combine is None:
-            seen[order] = _compare_and_swap(cells, index, starts, values[0][order], values[1][order])
-        else:
-            seen[order] = _update(cells, index, starts, values[0][order], self.combine)
+            return _compare_and_swap(cells, index, *values)
+        order = index.argsort(kind="stable")
+        seen = np.empty(len(index), self.dtype)
+        seen[order] = _update(cells, index[order], values[0][order], self.combine)
         return seen.view(f"u{self.width}")
 
 
-def _update(cells: Value, index: Value, starts: Value, values: Value, combine: Callable[..., Value]) -> Value:
+def _update(cells: Value, index: Value, values: Value, combine: Callable[..., Value]) -> Value:
     """Work through the queues of all addresses side by side, or one by one if they are few and long."""
     seen = np.empty_like(values)
+    starts = np.flatnonzero(np.append(True, index[1:] != index[:-1]))
     ends = np.append(starts[1:], len(index))
     if isinstance(combine, np.ufunc) and len(starts) < (ends - starts).max():
         for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
@@ -57,22 +55,24 @@ def _update(cells: Value, index: Value, starts: Value, values: Value, combine: C
     return seen
 
 
-def _compare_and_swap(cells: Value, index: Value, starts: Value, new: Value, expected: Value) -> Value:
-    """Jump from one winner to the next: the lanes between them fail and change nothing."""
-    count = len(index)
-    position = np.arange(count)
-    lengths = np.diff(starts, append=count)
-    seen = cells[index]
-    waiting = np.ones(count, bool)
+def _compare_and_swap(cells: Value, index: Value, new: Value, expected: Value) -> Value:
+    """Lanes that can succeed go first, so those that fail learn the latest value."""
+    seen = cells.take(index)
+    waiting = np.ones(len(index), bool)
     while True:
-        changes = waiting & (seen == expected) & (new != expected)
-        first = np.minimum.reduceat(np.where(changes, position, count), starts)
-        winners = first[first < count]
-        if not len(winners):
+        matching = waiting & (seen == expected)
+        (rivals,) = matching.nonzero()
+        if not len(rivals):
             return seen
+        changing = rivals[new[rivals] != expected[rivals]][::-1]
+        at = index[changing]
+        cells[at] = changing  # The cell serves as a ballot: the last write, by the first lane, stays.
+        winners = changing[cells[at] == changing]
         cells[index[winners]] = new[winners]
-        waiting = position > first.repeat(lengths)
-        seen = np.where(waiting, cells[index], seen)
+        waiting ^= matching
+        waiting[changing] = True
+        waiting[winners] = False
+        seen = np.where(waiting, cells.take(index), seen)
 
 
 def _add_bf16(old: Value, value: Value) -> Value:

@@ -28,6 +28,7 @@ class Pattern:
         self.high = 0 if self.empty else int(self.addresses.max()) + width
         self.alignment = int(np.bitwise_or.reduce(self.addresses)) | width | 16
         self._cells: dict[tuple[int, int], Value] = {}
+        self._conflicts: dict[int, int] = {}
 
     def unit(self, offset: int) -> int:
         """The largest power of two that divides the width and every address."""
@@ -49,7 +50,7 @@ class Pattern:
 
     def bank_conflicts(self, banks: int) -> int:
         """The cycles lost because lanes that are served together want different words of one bank."""
-        if (banks, -1) not in self._cells:
+        if banks not in self._conflicts:
             words = 1 << (max(self.width // _BANK_BYTES, 1) - 1).bit_length()
             together = self.lanes // (banks // words)
             wanted = np.unique((together << 32) + (self.addresses // (_BANK_BYTES * words) & 0xFFFFFFFF))
@@ -57,8 +58,8 @@ class Pattern:
                 (wanted >> 32) * banks + wanted % (banks // words), minlength=(together[-1] + 1) * banks
             )
             longest = queues.reshape(-1, banks).max(axis=1)
-            self._cells[banks, -1] = int(longest.sum() - np.count_nonzero(longest))
-        return self._cells[banks, -1]
+            self._conflicts[banks] = int(longest.sum() - np.count_nonzero(longest))
+        return self._conflicts[banks]
 
 
 def find_pattern(address: Value, active: Value | None, shape: tuple[int, int, int], width: int) -> Pattern:
@@ -66,15 +67,19 @@ def find_pattern(address: Value, active: Value | None, shape: tuple[int, int, in
     address = _first_if_all_agree(address)
     if active is not None:
         active = _first_if_all_agree(active)
-    if any(value is not None and value.ndim and len(value) > 1 for value in (address, active)):
+    if _varies(address) or (active is not None and _varies(active)):
         return Pattern(address, active, shape, width)
-    one = (1, *shape[1:])
+    one = (1, shape[1], shape[2])
     mask = None if active is None else expand(active, one).tobytes()
     return _shared_pattern(expand(address, one).tobytes(), mask, one, width)
 
 
+def _varies(value: Value) -> bool:
+    return value.ndim > 0 and len(value) > 1
+
+
 def _first_if_all_agree(value: Value) -> Value:
-    return value[:1] if value.ndim and len(value) > 1 and every(value == value[:1]) else value
+    return value[:1] if _varies(value) and every(value == value[:1]) else value
 
 
 @lru_cache(maxsize=2048)

@@ -14,6 +14,8 @@ from gfxemu.memory.patterns import Pattern
 from gfxemu.memory.views import UNITS
 from gfxemu.waves import Value, every
 
+_ALL_WRITTEN = {unit: np.ones(width, np.uint8).view(unit) for width, unit in UNITS.items()}
+
 
 @dataclass(slots=True)
 class _Access:
@@ -52,7 +54,7 @@ class LdsChecker:
     def wrote(self, pc: int, pattern: Pattern, offset: int, cells: Value, items: Value) -> None:
         """Note a write."""
         unit = UNITS[pattern.unit(offset)]
-        self._flags(pattern).view(unit)[:, cells] = np.ones(unit.itemsize, np.uint8).view(unit)
+        self._flags(pattern).view(unit)[:, cells] = _ALL_WRITTEN[unit]
         if self.shape[1] > 1:
             self.log[pc, pattern, offset] = _Access(pc, pattern, offset, items)
             self.has_writes = True
