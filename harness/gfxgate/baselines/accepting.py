@@ -1,6 +1,7 @@
 """Recording runs as the baseline. Nothing else writes baseline files."""
 
 import fcntl
+import math
 import os
 import uuid
 from collections.abc import Iterator, Sequence
@@ -10,8 +11,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gfxgate.baselines.changes import describe_changes, in_order, threshold_for
-from gfxgate.baselines.merge import Merged, commits, measurement_flaw, merge, summarise
+from gfxgate.baselines.changes import anchored, describe_changes, in_order
+from gfxgate.baselines.merge import Merged, commits, measurement_flaw, merge, significant, summarise
 from gfxgate.baselines.records import (
     FORMAT,
     FORMAT_VERSION,
@@ -156,25 +157,23 @@ def _entries(merged: Merged) -> list[Entry]:
 
 
 def _entry(result: Result, compiler: str) -> Entry:
-    accuracy = result.accuracy and Accuracy(_round(result.accuracy.worst, 2), _round(result.accuracy.rms, 2))
+    accuracy = None
+    if result.accuracy and math.isfinite(result.accuracy.worst + result.accuracy.rms):
+        accuracy = Accuracy(significant(result.accuracy.worst, 2), significant(result.accuracy.rms, 2))
     if result.stage is not Stage.PERF:
         return Entry(result.id, accuracy=accuracy)
     medians, spread = summarise(result.timing) if result.timing else ((), None)
     return Entry(
         result.id,
         compiler,
-        medians=tuple(_round(median, 6) for median in sorted(medians)),
-        spread=spread and _round(spread, 2),
+        medians=medians,
+        spread=spread,
         cost=None if medians else dict(sorted((result.cost or {}).items())),
         path=result.path,
         kernels=tuple(replace(kernel, digest="") for kernel in result.kernels),
         accuracy=accuracy,
         ad_hoc=result.ad_hoc,
     )
-
-
-def _round(value: float, digits: int) -> float:
-    return float(f"{value:.{digits}g}")
 
 
 def _renew(old: Baseline, merged: Merged, acceptance: Acceptance, policy: Policy) -> Baseline:
@@ -200,13 +199,7 @@ def _succeed(old: Entry | None, new: Entry, policy: Policy) -> Entry:
     """The entry that follows `old`: itself if nothing changed, so that its line stays out of the diff."""
     if old is None:
         return new
-    allowed, best = 1 + threshold_for(policy, new), old.best_levels
-    anchor = {
-        metric: best[metric]
-        for metric, level in new.levels.items()
-        if metric in best and best[metric] < level <= best[metric] * allowed
-    }
-    new = replace(new, anchor=anchor or None, ad_hoc=new.ad_hoc and old.ad_hoc)
+    new = replace(anchored(new, old.best_levels, policy), ad_hoc=new.ad_hoc and old.ad_hoc)
     accuracy = old.accuracy if _same_accuracy(old.accuracy, new.accuracy) else new.accuracy
     return old if replace(new, by=old.by, accuracy=accuracy) == old else new
 

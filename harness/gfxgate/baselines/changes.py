@@ -1,6 +1,8 @@
 """How a newer baseline differs from an older one, in the words that a reviewer reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
 
 from gfxgate.baselines.records import TIME, Baseline, BaselineChange, Entry
 from gfxgate.policy import Policy
@@ -28,8 +30,22 @@ def in_order(changes: Iterable[BaselineChange]) -> tuple[BaselineChange, ...]:
     return tuple(sorted(changes, key=lambda change: (KINDS.index(change.kind), change.id, change.device)))
 
 
-def threshold_for(policy: Policy, entry: Entry) -> float:
-    return policy.threshold(entry.id, "time" if entry.medians else "cost")
+def anchored(entry: Entry, best: Mapping[str, float], policy: Policy) -> Entry:
+    """`entry`, remembering each better level that is within its threshold.
+
+    A larger slowdown is listed as such when it is accepted, so it has been seen and starts a new count.
+    """
+    allowed = _allowed_ratio(entry, policy)
+    anchor = {
+        metric: best[metric]
+        for metric, level in entry.levels.items()
+        if metric in best and best[metric] < level <= best[metric] * allowed
+    }
+    return replace(entry, anchor=anchor or None)
+
+
+def _allowed_ratio(entry: Entry, policy: Policy) -> float:
+    return 1 + policy.threshold(entry.id, "time" if entry.medians else "cost")
 
 
 def describe_step(metric: str, before: float, after: float) -> str:
@@ -40,7 +56,7 @@ def describe_step(metric: str, before: float, after: float) -> str:
 
 
 def _compare(old: Entry, new: Entry, policy: Policy) -> tuple[str, str]:
-    allowed = 1 + threshold_for(policy, new)
+    allowed = _allowed_ratio(new, policy)
     kinds, details = {"updated"}, []
     if old.compiler != new.compiler:
         details.append(f"{old.compiler} -> {new.compiler}")

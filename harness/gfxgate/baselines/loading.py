@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gfxgate import git
-from gfxgate.baselines.changes import describe_changes, in_order
+from gfxgate.baselines.changes import anchored, describe_changes, in_order
 from gfxgate.baselines.records import Baseline, Baselines, Place
 from gfxgate.baselines.store import parse_files, read_baselines
 from gfxgate.errors import UsageError
@@ -65,11 +65,10 @@ def _onto_base(own: Baselines, at_base: dict[Place, Baseline], base: str, policy
     places, changes, notes = dict(at_base), [], []
     for place, proposed in own.places.items():
         agreed = at_base.get(place, replace(proposed, log=(), entries=()))
-        places[place] = _apply_acceptances(agreed, proposed)
+        places[place] = _apply_acceptances(agreed, proposed, policy)
         changes += describe_changes(agreed, places[place], policy)
     for place, baseline in places.items():
-        proposed_entries = own.places[place].entries if place in own.places else ()
-        if ignored := len(describe_changes(baseline, replace(baseline, entries=proposed_entries), policy)):
+        if ignored := _count_ignored(baseline, own.places.get(place)):
             notes.append(
                 f"{place}: {ignored} of the working tree's baseline entries differ from {base} with no newly "
                 "recorded reason (edited by hand, or the branch is behind), and were ignored."
@@ -78,11 +77,22 @@ def _onto_base(own: Baselines, at_base: dict[Place, Baseline], base: str, policy
     return Baselines(places, f"{own.source} at {base}", own.folder, in_order(changes), tuple(notes))
 
 
-def _apply_acceptances(agreed: Baseline, proposed: Baseline) -> Baseline:
+def _apply_acceptances(agreed: Baseline, proposed: Baseline, policy: Policy) -> Baseline:
     """`agreed`, plus whatever was written or removed by an acceptance that it does not know."""
     known = {acceptance.id for acceptance in agreed.log}
     fresh = {item.id: item for item in proposed.log if item.id not in known and item.reason.strip()}
     removed = {case for acceptance in fresh.values() for case in acceptance.removed}
     entries = {(entry.id, entry.compiler): entry for entry in agreed.entries if entry.id not in removed}
-    entries |= {(entry.id, entry.compiler): entry for entry in proposed.entries if entry.by in fresh}
+    for entry in proposed.entries:
+        if entry.by in fresh:  # it was anchored under the change's thresholds, which do not apply yet
+            entries[entry.id, entry.compiler] = anchored(entry, entry.best_levels, policy)
     return replace(agreed, log=(*agreed.log, *fresh.values()), entries=tuple(entries.values()))
+
+
+def _count_ignored(applied: Baseline, proposed: Baseline | None) -> int:
+    """How many cases of the working tree differ from what the gate will use."""
+    ours, theirs = (
+        {(entry.id, entry.compiler): replace(entry, anchor=None) for entry in entries}
+        for entries in (applied.entries, proposed.entries if proposed else ())
+    )
+    return sum(ours.get(key) != theirs.get(key) for key in ours.keys() | theirs.keys())

@@ -1,6 +1,5 @@
 """Joining shards, targets and repeats into one set of results for each place."""
 
-import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -14,6 +13,7 @@ from gfxgate.results import Environment, Evidence, Result, Run, Stage, Status, T
 
 _WORST_FIRST = (Status.FAILED, Status.UNCHECKED, Status.DECLINED, Status.PASSED)
 _LEAST_FOR_QUARTILES = 3
+_TINY, _HUGE = 1e-12, 1e18  # no real time in microseconds, and no real count, lies outside
 
 
 @dataclass
@@ -50,8 +50,11 @@ class Merged:
 
 def merge(runs: Iterable[Run]) -> dict[Place, Merged]:
     places: dict[Place, Merged] = {}
+    seen = set()
     for run in runs:
         by_target = {}
+        is_copy = run.id in seen
+        seen.add(run.id)
         is_ad_hoc = all_ad_hoc([run])
         for environment in run.environments:
             merged = places.setdefault(Place(environment.target, environment.device), Merged(environment))
@@ -63,7 +66,7 @@ def merge(runs: Iterable[Run]) -> dict[Place, Merged]:
             by_target[environment.target] = merged.results
         for result in run.results:
             results, key = by_target[result.target], result.id
-            results[key] = _join(results[key], result) if key in results else result
+            results[key] = _join(results[key], result, is_copy) if key in results else result
     return dict(sorted(places.items()))
 
 
@@ -84,13 +87,13 @@ def measurement_flaw(result: Result) -> str:
         processes = result.timing.processes
         if not processes or not all(processes):
             return "its timing has no samples"
-        if not all(min(samples) > 0 and math.isfinite(sum(samples)) for samples in processes):
+        if not all(min(samples) > _TINY and sum(samples) < _HUGE for samples in processes):
             return "its times include zero, a negative number, infinity or NaN"
         return ""
     if not result.cost:
         return "it has neither a timing nor a cost"
-    if not result.cost.keys() & GATED_COUNTERS or min(result.cost.values()) < 0:
-        return "its cost counters are missing or negative"
+    if not result.cost.keys() & GATED_COUNTERS or not all(0 <= n < _HUGE for n in result.cost.values()):
+        return "its cost counters are missing or out of range"
     return ""
 
 
@@ -104,7 +107,13 @@ def summarise(timing: Timing) -> tuple[tuple[float, ...], float | None]:
         low, median, high = statistics.quantiles(samples, method="inclusive")
         medians.append(median)
         spreads.append((high - low) / median)
-    return tuple(medians), statistics.median(spreads) if spreads else None
+    spread = significant(statistics.median(spreads), 3) if spreads else None
+    return tuple(significant(median, 6) for median in sorted(medians)), spread
+
+
+def significant(value: float, digits: int) -> float:
+    """Rounded, since digits below the noise only make stored lines longer."""
+    return float(f"{value:.{digits}g}")
 
 
 def _add_environment(merged: Merged, new: Environment) -> None:
@@ -119,16 +128,17 @@ def _add_environment(merged: Merged, new: Environment) -> None:
         merged.compilers[impl].add(compiler)
 
 
-def _join(first: Result, second: Result) -> Result:
+def _join(first: Result, second: Result, is_copy: bool) -> Result:
     """Two results for one id: the worse one, with the processes of both. A copy adds no evidence."""
     if first.status is not second.status:
         return min(first, second, key=lambda result: _WORST_FIRST.index(result.status))
     ad_hoc = first.ad_hoc and second.ad_hoc
     if first.timing is None or second.timing is None:
         return replace(max(first, second, key=_badness), ad_hoc=ad_hoc)
+    processes = first.timing.processes + second.timing.processes
     timing = replace(
         first.timing,
-        processes=tuple(dict.fromkeys(first.timing.processes + second.timing.processes)),
+        processes=tuple(dict.fromkeys(processes)) if is_copy else processes,
         disturbed=first.timing.disturbed or second.timing.disturbed,
     )
     return replace(first, timing=timing, ad_hoc=ad_hoc)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gfxgate.commands._options import comma_separated
 from gfxgate.errors import UsageError
 
 
@@ -50,28 +51,29 @@ def gate(
 
     Exit codes: 0 pass, 1 fail, 2 bad usage or unreadable input, 3 no verdict.
     """
-    from gfxgate.gating import judge_files
+    from gfxgate.gating import Outcome, Reason, Verdict, judge_files
     from gfxgate.reports import print_verdict, publish_to_github, write_reports
 
-    verdict = judge_files(
-        files,
-        baselines=baselines,
-        expect=_names("--expect", expect),
-        base=base,
-        require=_names("--require", require),
-        across_compilers=across_compilers,
-    )
-    if github:
-        publish_to_github(verdict)
+    def report(verdict: Verdict) -> None:
+        if out is not None:
+            write_reports(verdict, out)
+        if github:
+            publish_to_github(verdict)
+
+    try:
+        verdict = judge_files(
+            files,
+            baselines=baselines,
+            expect=comma_separated("--expect", expect),
+            base=base,
+            require=comma_separated("--require", require),
+            across_compilers=across_compilers,
+        )
+    except UsageError as error:
+        # Otherwise the reports of an earlier pass would stand for this run.
+        reason = Reason(Outcome.NO_VERDICT, "bad-input", error.message, error.hint)
+        report(Verdict(Outcome.NO_VERDICT, (reason,)))
+        raise
+    report(verdict)
     print_verdict(verdict)
-    if out is not None:
-        write_reports(verdict, out)
     raise typer.Exit(verdict.exit_code)
-
-
-def _names(option: str, values: list[str] | None) -> list[str]:
-    """An empty list is refused: it is an unset variable in a workflow, and would switch the check off."""
-    names = [name for value in values or () for name in value.replace(",", " ").split()]
-    if values and not names:
-        raise UsageError(f"{option} is empty", hint="Name at least one, or leave the option out.")
-    return names

@@ -35,11 +35,9 @@ def unsound_runs(runs: Sequence[Run], places: Mapping[Place, Merged]) -> Iterato
     if len(found := commits(runs)) > 1:
         names = ", ".join(commit[:12] for commit in found)
         yield _missing("mixed-commits", f"the results are of different commits: {names}", "Gate one commit.")
-    done = {key for merged in places.values() for key in merged.results}
     for run in runs:
         if run.pending:
-            example = next((key for key in run.pending if key not in done), run.pending[0])
-            message = f"a run stopped with {len(run.pending)} of its cases not reached, such as {example}"
+            message = f"a run stopped before {len(run.pending)} of its cases, such as {run.pending[0]}"
             yield _missing("incomplete", message, "Run it again, to the end.")
     for place, merged in places.items():
         for mixed in merged.mixed_compilers:

@@ -55,7 +55,9 @@ def judge_timing(
     for reason, change in (("slower", recent), ("drift", overall)):
         if change.amount > change.detectable + _ROUNDING:
             return Finding(Outcome.FAIL, reason, _too_much([change], reason), change)
-    if recent.amount > threshold + _ROUNDING or recent.high > threshold + noise_limit:
+    is_unclear = recent.amount > threshold + _ROUNDING or recent.high > threshold + noise_limit
+    is_the_accepted_run = candidate == Sample(entry.medians, entry.spread)
+    if is_unclear and not is_the_accepted_run:
         message = (
             f"{describe(recent)}: with {len(entry.medians)} baseline and {len(candidate.medians)} candidate "
             f"processes, noise could explain up to {recent.detectable:+.1%}"

@@ -1,7 +1,6 @@
 """pytest-benchmark and Google Benchmark JSON. One file is one process, however many rounds it holds."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -15,6 +14,7 @@ PYTEST = "pytest-benchmark"
 GOOGLE = "google-benchmark"
 
 _MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
+_NO_COMMIT = ("unversioned", "unknown")
 _QUARTILE = 0.6745  # of a normal distribution, in standard deviations
 
 
@@ -58,7 +58,7 @@ class _GoogleFile(msgspec.Struct):
 
 
 def read_pytest_benchmark(document: dict[str, Any]) -> Run:
-    file = msgspec.convert(document, _PytestFile)
+    file = msgspec.convert(document, _PytestFile, strict=False)
     names = [benchmark.fullname or benchmark.name for benchmark in file.benchmarks]
     for name, count in Counter(names).items():
         if count > 1 or not name:
@@ -69,14 +69,13 @@ def read_pytest_benchmark(document: dict[str, Any]) -> Run:
     ]
     ours = (file.machine_info or {}).get("gfxgate")
     device = str(ours.get("device") or "") if isinstance(ours, dict) else ""
-    commit = str((file.commit_info or {}).get("id"))
-    is_commit = re.fullmatch(r"[0-9a-f]{7,64}", commit)  # and not "unversioned" or "unknown"
-    return imported_run(PYTEST, results, device=device, commit=commit if is_commit else "")
+    commit = str((file.commit_info or {}).get("id") or "")
+    return imported_run(PYTEST, results, device=device, commit="" if commit in _NO_COMMIT else commit)
 
 
 def read_google_benchmark(document: dict[str, Any]) -> Run:
     rows_by_name = defaultdict(list)
-    for row in msgspec.convert(document, _GoogleFile).benchmarks:
+    for row in msgspec.convert(document, _GoogleFile, strict=False).benchmarks:
         if row.aggregate_name not in ("BigO", "RMS"):  # fits across sizes, which are not times
             rows_by_name[row.run_name or row.name.removesuffix(f"_{row.aggregate_name}")].append(row)
     return imported_run(GOOGLE, [_google_result(name, rows) for name, rows in rows_by_name.items()])

@@ -34,11 +34,12 @@ def read_results(path: Path) -> Run:
         raise UsageError(f"{path}: nested too deeply to be a result file", hint=_FORMATS) from error
     except msgspec.ValidationError as error:
         raise UsageError(f"{path}: {error}", hint="docs/formats.md describes what is read.") from error
-    except (SyntaxError, ValueError) as error:
+    except (SyntaxError, ValueError, OverflowError) as error:
         raise UsageError(f"{path}: truncated or malformed: {error}", hint=_CUT_SHORT) from error
     if run.id:
         return run
-    return msgspec.structs.replace(run, id=hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16])
+    content = text.encode().translate(None, b" \t\r\n")  # a reformatted copy is still the same run
+    return msgspec.structs.replace(run, id=hashlib.sha256(content).hexdigest()[:16])
 
 
 def _read(path: Path) -> bytes:
@@ -66,7 +67,12 @@ def _parse(text: str) -> Run:
         raise UsageError("not a result file", hint=_FORMATS)
     if _is_sound_and_ours(text):
         return _checked(msgspec.json.decode(text, type=Run))
-    document = json.loads(text)  # slower, but it takes the NaN and Infinity that other tools write
+    run = _convert(json.loads(text))  # slower, but it takes the NaN and Infinity that other tools write
+    msgspec.json.encode(run)  # it takes half a surrogate pair too, which no report could hold
+    return run
+
+
+def _convert(document: dict[str, Any]) -> Run:
     if document.get("format") == FORMAT:
         _check_version(document.get("version"))
         return _checked(msgspec.convert(document, Run))

@@ -30,7 +30,7 @@ def print_verdict(verdict: Verdict, console: Console | None = None) -> None:
     for section in outline.preface(verdict, 2 * _ITEMS):
         _print_section(section, console)
     if verdict.rows:
-        console.print(_table(outline.matrix(verdict)))
+        console.print(_table(outline.matrix(verdict), console))
     for section in outline.sections(verdict, _ITEMS):
         _print_section(section, console)
     for reason in verdict.reasons[: 3 * _ITEMS]:
@@ -80,12 +80,12 @@ def _text(console: Console, words: str, style: str = "") -> Text:
     return Text(words.encode(console.encoding, "backslashreplace").decode(console.encoding), style)
 
 
-def _table(matrix: outline.Matrix) -> Table:
+def _table(matrix: outline.Matrix, console: Console) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in ("family", "impl", *map(str, matrix.places)):
-        table.add_column(Text(outline.one_line(heading)), overflow="fold")
+        table.add_column(_text(console, outline.one_line(heading)), overflow="fold")
     for kernel, cells in matrix.kernels.items():
-        names = [Text(outline.one_line(name)) for name in kernel]
+        names = [_text(console, outline.one_line(name)) for name in kernel]
         table.add_row(*names, *(_cell(cells.get(place)) for place in matrix.places))
     return table
 
