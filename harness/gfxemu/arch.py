@@ -36,6 +36,8 @@ class Arch:
 
     matrix_flushes: frozenset[str] = frozenset()
     """Input types whose subnormals the matrix unit reads as zero."""
+    matrix_flushes_sums: bool = False
+    """Whether, for those types, it flushes subnormal fp32 results as well."""
     has_xf32: bool = False
     """Whether the matrix unit has the reduced-precision fp32 mode that ``tl.dot`` defaults to."""
     atomic_add_flushes_f32: bool = False
@@ -70,6 +72,7 @@ _ROWS = (
         vgprs_per_simd=512,
         vgpr_granule=8,
         matrix_flushes=frozenset({"f16", "bf16"}),
+        matrix_flushes_sums=True,
         atomic_add_flushes_f32=True,
     ),
     Arch(

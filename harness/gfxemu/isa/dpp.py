@@ -73,16 +73,17 @@ def build(instruction: Instruction, arch: Arch, first: Reader, finish: Callable[
         return np.where(valid(waves), value, value.dtype.type(0))
 
     inner = finish(moved)
+    if chosen.all() and reads_zero:
+        return inner
+    target = parse_register(instruction.operands[0])
+    if target is None or not target.vector or "_co_" in instruction.opcode:
+        raise Unsupported("DPP that leaves out lanes, on an instruction that writes a mask")
+    targets = slice(target.index, target.index + target.count)
 
     def step(waves: Waves) -> None:
         writes = chosen if reads_zero else chosen & valid(waves)
-        before = list(waves.v)
+        before = waves.v[targets]
         inner(waves)
-        for index in targets:
-            waves.v[index] = np.where(writes, waves.v[index], before[index])
+        waves.v[targets] = [np.where(writes, *pair) for pair in zip(waves.v[targets], before, strict=True)]
 
-    target = parse_register(instruction.operands[0])
-    if target is None or not target.vector:
-        raise Unsupported("DPP on an instruction with no vector result")
-    targets = range(target.index, target.index + target.count)
-    return inner if chosen.all() and reads_zero else step
+    return step

@@ -1,7 +1,8 @@
 """Turns a function on NumPy values into an opcode, with every encoding and modifier of its form.
 
 A signature such as ``"u32 mask <- u32 u32"`` gives the types of the operands in the order of the text.
-Operands that the text leaves out are written ``dst`` (the destination's old value), ``vcc`` and ``scc``.
+Operands that the text leaves out are written ``dst`` (the destination's old value), ``vcc``, ``scc`` and
+``lane`` (the lane's number). A ``mix`` source is f32 or f16, as ``op_sel_hi`` says, and is given as f32.
 The function gets the sources and returns the result, or a tuple of them, in exactly those types.
 """
 
@@ -13,16 +14,17 @@ import numpy as np
 
 from gfxemu.arch import Arch
 from gfxemu.errors import Unsupported
-from gfxemu.instruction import EXEC, VCC, Instruction
+from gfxemu.instruction import EXEC, VCC, Instruction, parse_register
 from gfxemu.isa import dpp, sdwa
-from gfxemu.isa.operands import DTYPES, U16, U32, Reader, Writer, reader, register, with_sign, writer
+from gfxemu.isa.formats import pack_halves
+from gfxemu.isa.operands import DTYPES, F32, U32, Reader, Writer, reader, register, with_sign, writer
 from gfxemu.isa.table import define
 from gfxemu.waves import Step, Value, Waves
 
 Function = Callable[..., Value]
 
 _OUTPUT_SCALES = {("mul", "2"): 2.0, ("mul", "4"): 4.0, ("div", "2"): 0.5}
-_VECTOR_MODIFIERS = {"clamp", "mul", "div", "op_sel", *dpp.MODIFIERS, *sdwa.MODIFIERS}
+_VECTOR_MODIFIERS = frozenset({"clamp", "mul", "div", "op_sel", *dpp.MODIFIERS, *sdwa.MODIFIERS})
 _PACKED_MODIFIERS = {"clamp", "op_sel", "op_sel_hi", "neg_lo", "neg_hi"}
 
 
@@ -32,12 +34,13 @@ class _Row:
     sources: list[str]
     function: Function
     saturating: Function | None = None
-    keeps_high: bool = False
+    half: int | None = None
+    """The half that a 16-bit result goes to on every target, keeping the other."""
 
 
-def _row(signature: str, function: Function, saturating: Function | None, keeps_high: bool = False) -> _Row:
+def _row(signature: str, function: Function, saturating: Function | None, half: int | None = None) -> _Row:
     results, sources = signature.split("<-")
-    return _Row(results.split(), sources.split(), function, saturating, keeps_high)
+    return _Row(results.split(), sources.split(), function, saturating, half)
 
 
 def vector(
@@ -47,14 +50,17 @@ def vector(
     *,
     saturating: Function | None = None,
     keeps_high: bool = False,
+    half: int | None = None,
 ) -> None:
     """Define a lane-by-lane vector opcode.
 
     `saturating` replaces the function of an integer opcode under ``clamp``. `keeps_high` marks a 16-bit
-    result that leaves the other half alone on every target. A result of type ``exec`` is for ``v_cmpx``.
+    result that leaves the other half alone on every target, and `half` one whose opcode names its half.
+    A result of type ``exec`` is for ``v_cmpx``.
     """
-    row = _row(signature, function, saturating, keeps_high)
-    define(names, "valu", partial(_build_vector, row), _VECTOR_MODIFIERS)
+    row = _row(signature, function, saturating, 0 if keeps_high else half)
+    modifiers = _VECTOR_MODIFIERS | {"op_sel_hi"} if "mix" in row.sources else _VECTOR_MODIFIERS
+    define(names, "valu", partial(_build_vector, row), modifiers)
 
 
 def packed(names: str, signature: str, function: Function, *, saturating: Function | None = None) -> None:
@@ -118,25 +124,23 @@ def _build_vector(row: _Row, instruction: Instruction, arch: Arch) -> Step:
     operands = list(instruction.operands)
     written = 0 if row.results == ["exec"] and not arch.cmpx_writes_destination else len(row.results)
     targets, operands = operands[:written], operands[written:]
-    halves = instruction.numbers("op_sel", len(operands) + 1)
-    result_half = halves[-1]
-    if any(halves) and not any(kind.endswith("16") for kind in row.results + row.sources):
-        raise Unsupported(f"op_sel on {instruction.opcode}")
-    keeps = result_half or row.keeps_high or not arch.zeroes_high_half
+    halves = _halves(row, instruction, len(operands))
+    half = halves[-1] or row.half
+    if half is None and not arch.zeroes_high_half:
+        half = 0
     results = [
-        _vector_writer(text, kind, result_half if keeps else None)
-        for text, kind in zip(targets or ["null"], row.results, strict=True)
+        _vector_writer(text, kind, half) for text, kind in zip(targets or ["null"], row.results, strict=True)
     ]
     sources: list[Reader] = []
     for position, kind in enumerate(row.sources):
         if kind == "dst":
-            sources.append(reader(targets[0], row.results[0], result_half))
+            sources.append(reader(targets[0], row.results[0], halves[-1]))
         elif kind == "vcc" or (kind == "mask" and not operands):
             sources.append(lambda waves: waves.mask(VCC))
-        elif instruction.encoding == "sdwa" and kind != "mask":
-            sources.append(sdwa.source(instruction, position, operands.pop(0), kind))
+        elif kind == "lane":
+            sources.append(lambda waves: np.arange(arch.wave_size, dtype=U32).reshape(1, 1, -1))
         else:
-            sources.append(reader(operands.pop(0), kind, halves[position]))
+            sources.append(_vector_reader(instruction, position, operands.pop(0), kind, halves[position]))
     _expect_no_more(operands)
     if instruction.encoding == "sdwa" and row.results[0] in DTYPES:
         results[0] = sdwa.result(instruction, row.results[0])
@@ -146,6 +150,27 @@ def _build_vector(row: _Row, instruction: Instruction, arch: Arch) -> Step:
             instruction, arch, sources[0], lambda a: combine(function, [a, *sources[1:]], results)
         )
     return combine(function, sources, results)
+
+
+def _halves(row: _Row, instruction: Instruction, count: int) -> list[int]:
+    """What ``op_sel`` picks for each source, and last for the result."""
+    halves = instruction.numbers("op_sel", count + 1)
+    if any(halves):
+        kinds = zip([*row.sources[:count], row.results[0]], [*halves[:count], halves[-1]], strict=True)
+        if any(half and not kind.endswith(("16", "mix")) for kind, half in kinds):
+            raise Unsupported(f"op_sel on a whole register in {instruction.opcode}")
+    return halves
+
+
+def _vector_reader(instruction: Instruction, position: int, text: str, kind: str, half: int) -> Reader:
+    if kind == "mix":
+        if not instruction.numbers("op_sel_hi", 3)[position]:
+            return reader(text, "f32")
+        narrow = reader(text, "f16", half)
+        return lambda waves: narrow(waves).astype(F32)
+    if instruction.encoding == "sdwa" and kind != "mask":
+        return sdwa.source(instruction, position, text, kind)
+    return reader(text, kind, half)
 
 
 def _vector_writer(text: str, kind: str, half: int | None) -> Writer:
@@ -186,6 +211,9 @@ def _with_output_modifiers(row: _Row, instruction: Instruction) -> Function:
 
 def _build_packed(row: _Row, instruction: Instruction, arch: Arch) -> Step:
     target, *operands = instruction.operands
+    kinds = [row.results[0] if kind == "dst" else kind for kind in row.sources]
+    if "dst" in row.sources:
+        operands.append(target)
     count = len(operands)
     function = _with_output_modifiers(row, instruction)
 
@@ -193,7 +221,7 @@ def _build_packed(row: _Row, instruction: Instruction, arch: Arch) -> Step:
         halves, signs = instruction.numbers(select, count, default), instruction.numbers(negate, count)
         return [
             with_sign(packed_half(text, kind, half), kind, bool(sign), False)
-            for text, kind, half, sign in zip(operands, row.sources, halves, signs, strict=True)
+            for text, kind, half, sign in zip(operands, kinds, halves, signs, strict=True)
         ]
 
     low, high = sources("op_sel", 0, "neg_lo"), sources("op_sel_hi", 1, "neg_hi")
@@ -207,7 +235,7 @@ def _build_packed(row: _Row, instruction: Instruction, arch: Arch) -> Step:
             waves.set_vector(index, first.view(U32))
             waves.set_vector(index + 1, second.view(U32))
         else:
-            waves.set_vector(index, (second.view(U16).astype(U32) << 16) | first.view(U16))
+            waves.set_vector(index, pack_halves(first, second))
 
     return step
 
@@ -216,7 +244,7 @@ def packed_half(text: str, kind: str, half: int) -> Reader:
     """One element of a packed operand: half a register, or one register of a pair."""
     if DTYPES[kind].itemsize == 2 or not half:
         return reader(text, kind, half)
-    if text[0] not in "vsa":
+    pair = parse_register(text)
+    if pair is None:
         return reader("-1" if text.startswith("-") and "." not in text else "0", kind)
-    pair = reader(text, "u64")
-    return lambda waves: (pair(waves) >> 32).astype(U32).view(DTYPES[kind])
+    return reader(f"{'v' if pair.vector else 's'}{pair.index + 1}", kind)

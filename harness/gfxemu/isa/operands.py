@@ -1,7 +1,8 @@
 """Readers and writers of operands, by type.
 
 A type is ``u``, ``i`` or ``f`` with 16, 32 or 64 bits, or ``mask`` for one boolean a lane. A reader
-gives a value of that NumPy type, and a writer must be given one.
+gives a value of that NumPy type, and a writer must be given one. ``bf16`` and the pairs ``f16x2`` and
+``bf16x2`` are read as unsigned bits.
 """
 
 from collections.abc import Callable
@@ -19,10 +20,11 @@ Writer = Callable[[Waves, Value], None]
 DTYPES: dict[str, np.dtype] = {
     f"{kind}{8 * size}": np.dtype(f"{kind}{size}") for kind in "uif" for size in (2, 4, 8)
 }
-U16, U32, U64 = DTYPES["u16"], DTYPES["u32"], DTYPES["u64"]
-_BITS = {2: U16, 4: U32, 8: U64}
+U16, U32, U64, I16, I32, I64, F16, F32, F64 = DTYPES.values()
+DTYPES |= {"bf16": U16, "f16x2": U32, "bf16x2": U32}
+BITS = {2: U16, 4: U32, 8: U64}
+"""The unsigned type of each size in bytes."""
 _INLINE_INTEGERS = range(-16, 65)
-_ONE_OVER_TWO_PI = "0.15915494"
 
 
 def register(text: str) -> Register:
@@ -41,16 +43,22 @@ def constant(text: str, kind: str) -> Value:
         return dtype.type(0)
     if not text.lstrip("-")[:1].isdigit():
         raise Unsupported(f"unknown operand {text}")
-    if "." in text:
-        number = 1 / (2 * np.pi) if text.startswith(_ONE_OVER_TWO_PI) else float(text)
-        return np.dtype(f"f{size}").type(number).view(dtype)
-    bits = int(text, 0)
+    bits = _float_bits(float(text), kind) if "." in text else int(text, 0)
     if size == 8 and bits not in _INLINE_INTEGERS and 0 <= bits < 1 << 32:
         if kind == "f64":
             bits <<= 32
         elif kind == "i64" and bits >> 31:
             bits -= 1 << 32
-    return _BITS[size].type(bits % (1 << 8 * size)).view(dtype)
+    return BITS[size].type(bits % (1 << 8 * size)).view(dtype)
+
+
+def _float_bits(number: float, kind: str) -> int:
+    """An inline float is as wide as the operand, except that 16-bit integer opcodes get the fp32 one."""
+    if kind.startswith("f16"):
+        return int(F16.type(number).view(U16))
+    if DTYPES[kind].itemsize == 8:
+        return int(F64.type(number).view(U64))
+    return int(F32.type(number).view(U32)) >> 16 * kind.startswith("bf16")
 
 
 def join(low: Value, high: Value) -> Value:
@@ -76,14 +84,14 @@ def reader(text: str, kind: str, half: int = 0) -> Reader:
 
 
 def _high_constant(text: str, kind: str) -> Value:
-    word = ZERO if "." in text else constant(text, "u32")
+    word = ZERO if "." in text and "f" in kind else constant(text, "u32")
     return (word >> 16).astype(U16).view(DTYPES[kind])
 
 
 def with_sign(read: Reader, kind: str, negate: bool, absolute: bool) -> Reader:
     """Apply the float modifiers, which act on the sign bit whatever the type."""
     dtype = DTYPES[kind]
-    bits = _BITS[dtype.itemsize]
+    bits = BITS[dtype.itemsize]
     sign = bits.type(1 << 8 * dtype.itemsize - 1)
     if negate and absolute:
         return lambda waves: (read(waves).view(bits) | sign).view(dtype)
@@ -161,21 +169,3 @@ def _half_writer(index: int, half: int | None) -> Writer:
     return lambda waves, value: waves.set_vector(
         index, (value.view(U16).astype(U32) << shift) | (waves.v[index] & kept)
     )
-
-
-def read_block(waves: Waves, source: Register) -> Value:
-    """A run of vector registers as one uint32 array of (workgroup, wave, lane, register)."""
-    values = waves.v[source.index : source.index + source.count]
-    block = np.empty((*waves.shape, source.count), U32)
-    for position, value in enumerate(values):
-        block[..., position] = value
-    return block
-
-
-def write_block(waves: Waves, target: Register, values: Value) -> None:
-    """Write a run of vector registers from uint32 values with the register as first axis."""
-    if waves.only_lanes is None:
-        waves.v[target.index : target.index + target.count] = values
-    else:
-        for position, value in enumerate(values):
-            waves.set_vector(target.index + position, value)

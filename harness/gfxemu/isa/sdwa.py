@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gfxemu.instruction import Instruction, parse_register, strip_modifiers
-from gfxemu.isa.operands import DTYPES, U16, U32, Reader, Writer, reader, register, with_sign
+from gfxemu.instruction import Instruction, strip_modifiers
+from gfxemu.isa.operands import DTYPES, U16, U32, Reader, Writer, reader, register, with_sign, writer
 from gfxemu.waves import Value, Waves
 
 MODIFIERS = ("dst_sel", "dst_unused", "src0_sel", "src1_sel")
@@ -23,10 +23,12 @@ def source(instruction: Instruction, position: int, text: str, kind: str) -> Rea
     """Read the selected field of a source."""
     start, width = _FIELDS[instruction.modifiers.get(f"src{position}_sel", "DWORD")]
     bare, negate, absolute, extend = strip_modifiers(text)
-    if start == 0 and width == 32 and parse_register(bare) is None:
+    if width == 32:
         return with_sign(reader(bare, kind), kind, negate, absolute)
-    word = reader(bare, "i32" if extend else "u32")
     dtype = DTYPES[kind]
+    if width == 16 and dtype.itemsize == 2:
+        return with_sign(reader(bare, kind, start // 16), kind, negate, absolute)
+    word = reader(bare, "i32" if extend else "u32")
     bits = U16 if dtype.itemsize == 2 else U32
 
     def read(waves: Waves) -> Value:
@@ -38,6 +40,8 @@ def source(instruction: Instruction, position: int, text: str, kind: str) -> Rea
 def result(instruction: Instruction, kind: str) -> Writer:
     """Write the selected field of the destination, and treat the rest as ``dst_unused`` says."""
     start, width = _FIELDS[instruction.modifiers.get("dst_sel", "DWORD")]
+    if width == 32:
+        return writer(instruction.operands[0], kind)
     unused = instruction.modifiers.get("dst_unused", "UNUSED_PRESERVE")
     fill = {"UNUSED_PAD": U32, "UNUSED_PRESERVE": U32, "UNUSED_SEXT": DTYPES["i32"]}[unused]
     index = register(instruction.operands[0]).index

@@ -1,0 +1,81 @@
+"""Number formats that NumPy lacks, and reading floats as bits."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from gfxemu.isa.operands import BITS, F16, F32, F64, I32, U16, U32
+from gfxemu.waves import Value
+
+
+def bits_of(value: Value) -> Value:
+    """The same bits as an unsigned integer."""
+    return value.view(BITS[value.dtype.itemsize])
+
+
+def exponent_field(value: Value) -> Value:
+    """The biased exponent as int32: 0 for zero and subnormals, all ones for infinity and NaN."""
+    info = np.finfo(value.dtype)
+    return (bits_of(value) >> info.nmant).astype(I32) & (1 << info.nexp) - 1
+
+
+def flush(value: Value) -> Value:
+    """Subnormals become zero and keep their sign."""
+    return value * (np.abs(value) >= np.finfo(value.dtype).tiny)
+
+
+def pack_halves(low: Value, high: Value) -> Value:
+    """Two 16-bit values as one register."""
+    return (high.view(U16).astype(U32) << 16) | low.view(U16)
+
+
+def from_bf16(bits: Value) -> Value:
+    """The low 16 bits as float32."""
+    return (bits.astype(U32) << 16).view(F32)
+
+
+def to_bf16(value: Value) -> Value:
+    """A float32 rounded to nearest even, as uint16."""
+    bits = value.view(U32)
+    return np.where(value == value, (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16, 0x7FC0).astype(U16)
+
+
+@dataclass(frozen=True)
+class Float8:
+    """An 8-bit float of gfx942: it has no infinity, and the code of minus zero is its only NaN."""
+
+    fraction_bits: int
+    least_exponent: int
+    """Of the smallest normal number."""
+
+    def values(self) -> Value:
+        """What each of the 256 codes stands for."""
+        field, fraction = np.divmod(np.arange(128), 1 << self.fraction_bits)
+        significand = fraction / (1 << self.fraction_bits) + (field > 0)
+        positive = np.ldexp(significand, np.maximum(field, 1) - 1 + self.least_exponent)
+        return np.concatenate([positive, [np.nan], -positive[1:]])
+
+    def encode(self, value: Value) -> Value:
+        """Round to nearest even, as uint16. What is too large becomes NaN."""
+        size = np.abs(value.astype(F64))
+        exponent = np.frexp(np.maximum(size, 2.0**self.least_exponent))[1] - 1
+        steps = np.rint(np.ldexp(size, self.fraction_bits - exponent))
+        code = np.fmin(steps + (exponent - self.least_exponent) * (1 << self.fraction_bits), 128).astype(U16)
+        return np.where((value < 0) & (code != 0), code | 0x80, code)
+
+
+FLOAT8 = {"fp8": Float8(3, -7), "bf8": Float8(2, -15)}
+
+
+@cache
+def value_table(kind: str, flushes: bool = False) -> Value:
+    """The float64 value of every code of an 8-bit or 16-bit type. A look-up is quicker than a cast."""
+    if kind in FLOAT8:
+        return FLOAT8[kind].values()
+    if kind in ("i8", "u8"):
+        return np.arange(256).astype(f"{kind[0]}1").astype(F64)
+    codes = np.arange(1 << 16).astype(U16)
+    with np.errstate(invalid="ignore"):
+        values = codes.view(F16) if kind == "f16" else from_bf16(codes)
+        return (flush(values) if flushes else values).astype(F64)
