@@ -16,7 +16,7 @@ _PACKAGE = "gfxkernels.conv.ck"
 # The emulated cases of the family's table that CK gets unless its set of instances is widened. Whatever
 # the layout, CK sees dense channels-last tensors, so most of the others would repeat one of these.
 _QUICK = {
-    *("2d-unequal", "2d-aligned-offset", "2d-1x1-padded", "2d-depthwise", "2d-non-finite", "2d-tile-plus-1"),
+    *("2d-unequal", "2d-unequal-last", "2d-1x1-padded", "2d-depthwise", "2d-non-finite", "2d-tile-plus-1"),
     *("3d-unequal-last", "3d-strided", "resnet-3x3-s2", "cost-3x3", "cost-3d"),
 }
 _TABLE_IDS = frozenset(case.id for case in table.CASES)

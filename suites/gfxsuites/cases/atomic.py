@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gfxgate import Case, Layout
-from gfxsuites.cases import COST, DTYPES, LIMIT, LONG_AXIS, OURS, TIMED
+from gfxsuites.cases import COST, DTYPES, LIMIT, LONG_AXIS, MANY, OURS, TIMED
 
 INT32: dict[str, Any] = {"index_dtype": "int32"}
 
@@ -50,7 +50,7 @@ def _hazards(dtype: str, row: tuple[int, ...]) -> Iterator[Case]:
     yield case("strided", 263, 131, **strided)
     yield case("strided-int32", 263, 131, **strided, **INT32)
     yield case("broadcast", 263, 131, src=Layout(broadcast=(0,)))
-    yield case("single", 1, 7)
+    yield case("single", 1, MANY)  # Its index does not fit 16 bits.
     yield case("empty", 0, 7)
     yield case("non-finite", 263, 131, values="non-finite")
     yield case("subnormal", 263, 131, values="subnormal")

@@ -7,6 +7,7 @@ from gfxgate import Case, Layout
 from gfxsuites.cases import COST, DTYPES, LIMIT, MANY, TIMED
 
 LAST = "channels-last"
+BUILT_IN: dict[str, Any] = {"only": ("triton", "ck", "aten", "inductor")}
 Sizes = tuple[int, ...]
 
 
@@ -47,18 +48,19 @@ def _hazards(dtype: str, rank: int) -> Iterator[Case]:
         return layer(f"{rank}d-{name}", dtype, n, c, k, image[-rank:], window, **options)
 
     # No two axes or settings are equal, and `swapped` orders them the other way, so any mix-up shows.
-    unequal: dict[str, Any] = {"stride": (1, 2, 3), "padding": (2, 1, 0), "dilation": (3, 2, 1), "groups": 3}
+    # Many kernels decline groups or dilation, so no hazard comes only together with one of those.
+    unequal: dict[str, Any] = {"stride": (1, 2, 3), "padding": (2, 1, 0), "dilation": (3, 2, 1)}
     swapped: dict[str, Any] = {"stride": (3, 2, 1), "padding": (0, 1, 2), "dilation": (1, 3, 2), "groups": 2}
     same: dict[str, Any] = {"padding": 1}
+    odd_address = Layout(order=LAST, offset=1)
     small, square = (3, 5, 7), (3, 4, 4) if rank == 3 else (8, 8)
     yield case("unequal", 2, 3, 7, (5, 9, 11), (2, 3, 4), sweep=rank == 2, **unequal)
-    yield case("unequal-last", 2, 5, 3, (7, 9, 6), (3, 2, 3), layout=LAST, **swapped)
-    yield case("aligned", 2, 16, 32, square, (2, 3, 3), layout=LAST, groups=2, sweep=rank == 2, **same)
-    yield case("aligned-offset", 1, 16, 16, square, (2, 3, 3), layout=Layout(order=LAST, offset=1), **same)
-    yield case("tile-plus-1", 1, 33, 65, (3, 6, 14), (3, 2, 2) if rank == 3 else 2)
-    yield case("tile-minus-1", 3, 31, 63, (2, 4, 8), 2)
+    yield case("unequal-last", 2, 5, 3, (7, 9, 6), (3, 2, 3), layout=odd_address, **swapped)
+    yield case("aligned", 2, 16, 32, square, (2, 3, 3), layout=LAST, sweep=rank == 2, **same)
+    yield case("tile-plus-1", 3, 33, 65, (2, 2, 11), (2, 3, 3), **same)
+    yield case("tile-minus-1", 3, 31, 63, (2, 3, 7), (2, 3, 3), **same)
     yield case("1x1", 2, 19, 21, small, 1, layout=LAST)
-    yield case("1x1-strided", 2, 19, 21, small, 1, stride=2, layout=LAST)
+    yield case("1x1-strided", 2, 19, 21, small, 1, stride=(1, 1, 2), layout=LAST)
     yield case("1x1-padded", 2, 19, 21, small, 1, padding=(1, 0, 1), layout=LAST)
     yield case("depthwise", 2, 1, 2, small, (2, 3, 3), groups=5, **same)
     strided = {
@@ -66,13 +68,13 @@ def _hazards(dtype: str, rank: int) -> Iterator[Case]:
         "w": Layout(order="reversed", step=2),
         "out": Layout(order=LAST, step=3, pad=1),
     }
-    yield case("strided", 2, 3, 7, (5, 9, 11), (2, 3, 4), **unequal | strided)
+    yield case("strided", 2, 3, 7, (5, 11, 13), (2, 5, 7), groups=3, **unequal | strided)
     yield case("sliced", 2, 3, 5, small, (2, 3, 3), layout="sliced", **same)
     yield case("empty", 0, 3, 5, small, (2, 3, 3), **same)
     yield case("long-sum", 2, 57 if dtype != "fp32" else 15, 5, small, (2, 3, 3), **same)
-    yield case("non-finite", 3, 3, 5, small, (2, 3, 3), groups=3, values=("non-finite", "normal"), **same)
+    for name, groups in (("non-finite", 1), ("non-finite-groups", 3)):
+        yield case(name, 3, 3, 5, small, (2, 3, 3), groups=groups, values=("non-finite", "normal"), **same)
     yield case("subnormal", 3, 3, 5, small, (2, 3, 3), values=("subnormal", "large"), **same)
-    yield case("far-rows", 5, 3, 5, (3, 4, 5), (2, 3, 3), layout="far-rows", **same)
     yield case("far", 5, 3, 5, (3, 4, 5), (2, 3, 3), layout="far", **same)
     yield case("bias", 2, 3, 5, small, (2, 3, 3), groups=3, bias="stepped", **same)
     yield case("many-images", MANY, 3, 3, (3, 3, 5), (2, 3, 3), **same, **LIMIT)
@@ -82,14 +84,15 @@ def _hazards(dtype: str, rank: int) -> Iterator[Case]:
 
 def _real() -> Iterator[Case]:
     """Layers from MIOpen's and Composable Kernel's driver lines, with smaller images, batches and counts."""
-    last: dict[str, Any] = {"layout": LAST}
+    # Each is a build of its own, and the hazards repeat most of them: `--impl` gets only two.
+    last: dict[str, Any] = {"layout": LAST, **BUILT_IN}
     yield layer("resnet-stem", "fp16", 1, 3, 64, (22, 22), 7, stride=2)
     yield layer("resnet-1x1", "fp16", 1, 256, 64, (7, 7), 1, **last)
     yield layer("resnet-3x3-s2", "fp16", 1, 64, 64, (10, 10), 3, stride=2, padding=1, **last)
-    yield layer("alexnet-11x11", "fp32", 1, 3, 16, (27, 27), 11, stride=4)
-    yield layer("inception-7x1", "fp32", 1, 16, 32, (9, 5), (7, 1), padding=(3, 0))
-    yield layer("inception-1x7", "fp16", 1, 32, 32, (5, 17), (1, 7), padding=(0, 3))
-    yield layer("googlenet-5x5", "bf16", 1, 24, 64, (7, 7), 5, padding=2)
+    yield layer("alexnet-11x11", "fp32", 1, 3, 16, (27, 27), 11, stride=4, **BUILT_IN)
+    yield layer("inception-7x1", "fp32", 1, 16, 32, (9, 5), (7, 1), padding=(3, 0), **BUILT_IN)
+    yield layer("inception-1x7", "fp16", 1, 32, 32, (5, 17), (1, 7), padding=(0, 3), **BUILT_IN)
+    yield layer("googlenet-5x5", "bf16", 1, 24, 64, (7, 7), 5, padding=2, **BUILT_IN)
     yield layer("mobilenet-depthwise", "fp16", 1, 1, 1, (14, 14), 3, stride=2, padding=1, groups=88)
     for dtype in DTYPES:
         narrow = {"padding": 1, "groups": 8, "sweep": True, **last}

@@ -62,11 +62,13 @@ def _shapes(dtype: str) -> Iterator[Case]:
     yield product("one-column-one-k", dtype, (37, 1, 1))
     yield product("transposed-a", dtype, (48, 32, 80), T)
     yield product("transposed-b", dtype, (48, 32, 80), "dense", T)
-    yield product("many-tiles", dtype, (9 * 64 + 5, 67, 35))
+    yield product("many-tiles", dtype, (9 * 128 + 5, 131, 35))
+    # More tiles, of up to 128 rows, than any target has compute units, and a number that none divides.
+    yield product("more-tiles-than-units", dtype, (307 * 128 - 5, 3, 67))
+    yield product("batch-of-307", dtype, (307, 3, 5, 67))
+    yield product("batch-many-tiles", dtype, (2, 9 * 64 + 5, 67, 35))
     yield product("batch-of-1", dtype, (1, 37, 45, 51))
     yield product("batch-of-0", dtype, (0, 37, 45, 51))
-    # More tiles than gfx90a and gfx1100 have compute units, and a number that neither divides.
-    yield product("batch-of-107", dtype, (107, 3, 5, 35))
     yield product("batch-many", dtype, (MANY, 3, 5, 7), **LIMIT)
 
 

@@ -32,7 +32,7 @@ _RANKS = (
 
 
 def _every_rank(dtype: str) -> Iterator[Case]:
-    other = DTYPES[(DTYPES.index(dtype) + 1) % len(DTYPES)]
+    other, third = (DTYPES[(DTYPES.index(dtype) + step) % len(DTYPES)] for step in (1, 2))
     for ragged, aligned, tiny, order in _RANKS:
         d = f"{len(ragged)}d"
         yield copy(f"{d}-ragged", dtype, ragged, Layout(order=order), sweep=len(ragged) in (1, 3))
@@ -42,10 +42,14 @@ def _every_rank(dtype: str) -> Iterator[Case]:
         yield copy(f"{d}-broadcast", dtype, ragged, Layout(order=order, broadcast=(0,)))
         yield copy(f"{d}-empty", dtype, (*ragged[:-1], 0), Layout(order=order))
         yield copy(f"{d}-far", dtype, tiny, Layout(order=order, far=0), "far")
-        yield copy(f"{d}-ragged", dtype, ragged, Layout(order=order), to=other)
+        yield copy(f"{d}-ragged", dtype, ragged, Layout(order=order), to=third)
+        # Near misses of a flat copy, which has the same strides on both sides.
+        yield copy(f"{d}-flat", dtype, aligned, to=other)
+        yield copy(f"{d}-same-gaps", dtype, ragged, *["sliced" if order else "stepped"] * 2)
         if order:
             yield copy(f"{d}-far-rows", dtype, tiny, Layout(order=order, far=1), "far-rows")
             yield copy(f"{d}-same-order", dtype, ragged)
+            yield copy(f"{d}-flat-offset", dtype, aligned, "offset", Layout(offset=3))
             yield copy(f"{d}-sliced", dtype, ragged, "sliced", Layout(order=order, pad=2))
 
 
@@ -66,6 +70,8 @@ def _near_021(dtype: str) -> Iterator[Case]:
     yield copy("120", dtype, shape, Layout(order=(2, 0, 1)))
     yield copy("021-far-batch", dtype, (5, 19, 21), Layout(order=T, far=2), Layout(far=2))
     yield copy("021-many-batches", dtype, (MANY, 3, 5), T, **LIMIT)
+    yield copy("021-tall", dtype, (2, LONG_AXIS, 3), T, **LIMIT)
+    yield copy("021-wide", dtype, (2, 3, LONG_AXIS), T, **LIMIT)
     yield copy("2d-tall", dtype, (LONG_AXIS, 3), T, **LIMIT)
     yield copy("2d-wide", dtype, (3, LONG_AXIS), T, **LIMIT)
     yield copy("2d-many-rows", dtype, (2**24 + 3, 3), "sliced", **LIMIT)
