@@ -7,11 +7,11 @@ from gfxkernels.conv.ck.shapes import Shape
 from gfxkernels.conv.selection import CK_INDEX, index_override, miopen_override
 from gfxkernels.launch import cdiv
 
-# Instructions of one lane, roughly.
-_PER_LOAD = 12
-_PER_STORE = 6
+# Instructions of one lane, fitted to the emulator's counts for three fp16 instances on gfx942.
+_PER_LOAD = 19
+_PER_STORE = 12
 _PER_STEP = 30
-_PER_TILE = 400
+_PER_TILE = 430
 _MULTIPLIES_PER_INSTRUCTION = 64
 
 
