@@ -25,9 +25,8 @@ def load_baselines(folder: Path | None, root: Path, policy: Policy, base: str | 
     if baselines.places or folder is not None or location.exists() or not policy.builtin:
         return baselines
     shipped = _shipped()
-    return (
-        baselines if shipped is None else Baselines(read_baselines(shipped), "the copy shipped with gfxgate")
-    )
+    places = read_baselines(shipped) if shipped else {}
+    return Baselines(places, "the copy shipped with gfxgate") if places else baselines
 
 
 def _shipped() -> Path | None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from gfxgate.commands._judging import AcrossCompilers, Base, BaselinesFolder, Expect, Files, Require
 from gfxgate.commands._options import comma_separated
 from gfxgate.errors import UsageError
 
@@ -14,32 +15,12 @@ def register(app: typer.Typer) -> None:
 
 
 def gate(
-    files: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="FILE...",
-            help="gfxgate's results.json, pytest-benchmark or Google Benchmark JSON, or JUnit XML.",
-        ),
-    ],
-    baselines: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The baselines, in place of the project's.")
-    ] = None,
-    expect: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="T,T",
-            help="Targets that must have results, in place of the policy's. gfx942:hardware demands a card.",
-        ),
-    ] = None,
-    base: Annotated[
-        str | None, typer.Option(metavar="REF", help="Take the baselines and the policy from this commit.")
-    ] = None,
-    require: Annotated[
-        list[str] | None, typer.Option(metavar="IMPL", help="An implementation that may not be left out.")
-    ] = None,
-    across_compilers: Annotated[
-        bool, typer.Option("--across-compilers", help="Use another compiler's baseline if this has none.")
-    ] = False,
+    files: Files,
+    baselines: BaselinesFolder = None,
+    expect: Expect = None,
+    base: Base = None,
+    require: Require = None,
+    across_compilers: AcrossCompilers = False,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write junit.xml, summary.md and verdict.json here.")
     ] = None,

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 
+from msgspec.structs import replace
+
 from gfxgate.baselines.merge import Merged
 from gfxgate.baselines.records import Baselines, Place
 from gfxgate.gating.verdict import GAINS, Outcome, Reason, Row
@@ -54,6 +56,15 @@ def row_reasons(rows: Sequence[Row], accept: str) -> Iterator[Reason]:
         cases = "1 case" if len(group) == 1 else f"{len(group):,} cases"
         message = f"{cases} {words}{':' if len(group) == 1 else ', such as'} {group[0].id}"
         yield Reason(outcome, code, message, hint.format(accept=accept), len(group))
+
+
+def without_repeats(reasons: Sequence[Reason]) -> tuple[Reason, ...]:
+    """Of several reasons with one code and one hint, the last keeps the hint."""
+    last = {(reason.code, reason.hint): reason for reason in reasons}
+    return tuple(
+        reason if reason == last[reason.code, reason.hint] else replace(reason, hint="")
+        for reason in dict.fromkeys(reasons)
+    )
 
 
 def place_notes(places: Mapping[Place, Merged]) -> Iterator[str]:

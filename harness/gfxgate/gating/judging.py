@@ -63,7 +63,7 @@ def gate(
     )
     return Verdict(
         outcome=reasons[0].outcome if reasons else Outcome.PASS,
-        reasons=tuple(dict.fromkeys(reasons)),
+        reasons=explaining.without_repeats(reasons),
         rows=tuple(rows),
         suspects=tuple(dict.fromkeys(row.id for row in rows if row.outcome.blocks and _is_timing(row))),
         notes=tuple(dict.fromkeys(notes)),

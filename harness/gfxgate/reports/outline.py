@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gfxgate.baselines.records import TIME, BaselineChange, Place
 from gfxgate.gating.speed import describe
 from gfxgate.gating.verdict import GAINS, Outcome, Row, Verdict
-from gfxgate.results import Evidence
+from gfxgate.results import Evidence, Status
 
 LABELS = {Outcome.PASS: "PASS", Outcome.FAIL: "FAIL", Outcome.NO_VERDICT: "NO VERDICT"}
 
@@ -19,6 +19,13 @@ _COUNTED = {
     Outcome.WAIVED: "waived",
     Outcome.PASS: "passed",
     Outcome.SKIPPED: "declined",
+}
+_HEADINGS = {
+    Outcome.FAIL: "Failures",
+    Outcome.NO_VERDICT: "No verdict",
+    Outcome.WAIVED: "Waived",
+    None: "Changes that do not block",
+    Outcome.PASS: "Gains",
 }
 _NOTABLE_REGRET = 0.05
 _LINES = 12
@@ -115,40 +122,26 @@ def changes_section(title: str, changes: Sequence[BaselineChange], limit: int) -
 
 def sections(verdict: Verdict, limit: int) -> list[Section]:
     """The rows worth reading, at most `limit` to a section."""
-    groups = defaultdict(list)
+    groups: dict[Outcome | None, list[Row]] = defaultdict(list)
     for row in verdict.rows:
-        groups[_heading(row)].append(row)
-    headings = {
-        "Failures": Outcome.FAIL,
-        "No verdict": Outcome.NO_VERDICT,
-        "Waived": Outcome.WAIVED,
-        "Changes that do not block": None,
-        "Gains": Outcome.PASS,
-    }
+        if row.outcome is not Outcome.PASS or row.reason in GAINS:
+            groups[row.outcome].append(row)
+        elif row.reason or row.details:
+            groups[None].append(row)
     found = []
-    for title, outcome in headings.items():
-        rows = _most_telling(groups[title], limit if outcome and outcome.blocks else limit // 2)
+    for outcome, title in _HEADINGS.items():
+        rows = most_telling(groups[outcome], limit if outcome and outcome.blocks else limit // 2)
         items = [
             _item(row_name(row) + (f": {row.reason}" if row.reason else ""), row_lines(row)) for row in rows
         ]
-        found.append(Section(title, items, len(groups[title]) - len(items), outcome))
+        found.append(Section(title, items, len(groups[outcome]) - len(items), outcome))
     found.append(_regrets(verdict.rows, limit // 2))
     notes = [Item(one_line(note)) for note in (*_sharpness(verdict.rows), *verdict.notes)]
     found.append(Section("Notes", notes[: 2 * limit], len(notes[2 * limit :])))
     return [section for section in found if section.items]
 
 
-def _heading(row: Row) -> str:
-    if row.outcome is not Outcome.PASS:
-        return {Outcome.FAIL: "Failures", Outcome.NO_VERDICT: "No verdict", Outcome.WAIVED: "Waived"}.get(
-            row.outcome, ""
-        )
-    if row.reason in GAINS:
-        return "Gains"
-    return "Changes that do not block" if row.reason or row.details else ""
-
-
-def _most_telling(rows: Sequence[Row], limit: int) -> list[Row]:
+def most_telling(rows: Sequence[Row], limit: int) -> list[Row]:
     """The largest changes, taken in turn from each cause and kernel so that one cannot hide the others."""
     groups = defaultdict(list)
     for row in sorted(rows, key=lambda row: -abs(row.change.amount) if row.change else 0):
@@ -173,7 +166,7 @@ def _regrets(rows: Sequence[Row], limit: int) -> Section:
     poor = sorted((pick for pick in picks if pick[0] > _NOTABLE_REGRET), key=lambda pick: -pick[0])
     items = []
     for regret, row, result in poor[:limit]:
-        right = [variant for variant in result.variants if variant.score and variant.status == "passed"]
+        right = [variant for variant in result.variants if variant.score and variant.status is Status.PASSED]
         chosen = next(variant for variant in right if variant.chosen)
         best = min(right, key=lambda variant: variant.score or 0)
         measure = "time" if result.evidence is Evidence.HARDWARE else "instructions"

@@ -59,7 +59,7 @@ def _worst_first(row: Row) -> tuple[int, float]:
 def _leading_problems(rows: Sequence[Row]) -> list[Row]:
     """Failures come first, and among them those that have a picture."""
     ordered = sorted(rows, key=lambda row: (_RANK[row.outcome], not (row.result and row.result.mismatch)))
-    return sorted(outline._most_telling(ordered, _SHOWN), key=_worst_first)
+    return sorted(outline.most_telling(ordered, _SHOWN), key=_worst_first)
 
 
 def _leading_changes(rows: Sequence[Row]) -> list[Row]:
