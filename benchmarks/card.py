@@ -22,7 +22,7 @@ from gfxgate.results import Stage
 from gfxgate.running.execution import Execution
 from gfxgate.running.planning import Request, make_plan
 from gfxgate.running.pool import Pool
-from gfxgate.running.sites import Where
+from gfxgate.running.where import Where
 
 SUBSET = (
     *("021-64x1024x1024", "021-16x1024x1024-fp32", "to-nchw-128x3"),

@@ -22,7 +22,7 @@ def scaffold(root: Path, requirement: str | None) -> Iterator[str]:
     yield _add_policy(root / "pyproject.toml")
     yield _create(root / "gates" / "example.py", _template("example.py.txt"))
     requirement = requirement or _own_requirement()
-    workflow = _template("workflow.yml").replace("GFXGATE_REQUIREMENT_TEXT", requirement or _FROM_VARIABLE)
+    workflow = _template("workflow.yml").replace("GFXGATE_REQUIREMENT", requirement or _FROM_VARIABLE)
     yield _create(root / ".github" / "workflows" / "gfxgate.yml", workflow)
     if requirement is None:
         yield (

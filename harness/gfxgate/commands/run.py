@@ -10,7 +10,7 @@ from typer import Option
 from gfxgate.commands._options import comma_separated
 from gfxgate.errors import MissingError
 from gfxgate.results import Stage
-from gfxgate.running.sites import Where
+from gfxgate.running.where import Where
 
 
 def register(app: typer.Typer) -> None:

@@ -24,7 +24,7 @@ from gfxgate.running.judging import judge_live
 from gfxgate.running.planning import Request, make_plan
 from gfxgate.running.pool import Pool, default_workers
 from gfxgate.running.progress import ProgressDisplay
-from gfxgate.running.sites import Where
+from gfxgate.running.where import Where
 
 _NOTHING_MISSING = "nothing-missing"  # one further test a stage, since a dropped case has no test to fail
 

@@ -16,7 +16,8 @@ from gfxgate.running.planning import Plan, Request, make_plan
 from gfxgate.running.pool import Pool, default_workers
 from gfxgate.running.processes import Death
 from gfxgate.running.progress import ProgressDisplay
-from gfxgate.running.sites import Where, find_sites
+from gfxgate.running.sites import find_sites
+from gfxgate.running.where import Where
 from gfxgate.targets import DEFAULT_TARGETS
 
 Outputs = list[tuple[int, bytes]]  # the element size and the bytes of each

@@ -14,7 +14,8 @@ from gfxgate.running.jobs import CaseSources, ImplSpec, Job, Settings, Sources
 from gfxgate.running.keywords import keyword_filter
 from gfxgate.running.pool import Pool, Task
 from gfxgate.running.processes import Death
-from gfxgate.running.sites import Where, find_sites
+from gfxgate.running.sites import find_sites
+from gfxgate.running.where import Where
 from gfxgate.workloads import read_workloads
 from gfxgate.workloads.records import Workload
 

@@ -1,20 +1,12 @@
 """Decides where each target runs: on a local card, or in the emulator."""
 
 from collections.abc import Sequence
-from enum import StrEnum
 
 from gfxgate import devices
 from gfxgate.errors import MissingError, UsageError
 from gfxgate.running.jobs import Site
+from gfxgate.running.where import Where
 from gfxgate.targets import DEFAULT_TARGETS, find_target
-
-
-class Where(StrEnum):
-    AUTO = "auto"  # a target's own card if it is here, else the emulator
-    EMULATOR = "emulator"
-    CARD = "card"  # any vendor's; this and the next two never fall back to the emulator
-    AMD = "amd"
-    NVIDIA = "nvidia"
 
 
 def find_sites(named: Sequence[str], defaults: Sequence[str], where: Where) -> list[Site]:

@@ -1,0 +1,135 @@
+"""What happens around the timer. The pool is scripted, since no card is here."""
+
+import threading
+from pathlib import Path
+
+import pytest
+
+from gfxgate.baselines import from_runs
+from gfxgate.gating import Outcome, gate
+from gfxgate.policy import Policy
+from gfxgate.results import Environment, Stage, Status
+from gfxgate.running.execution import Execution
+from gfxgate.running.jobs import Job, Measurement, Site, Sources
+from gfxgate.running.judging import judge_live
+from gfxgate.running.planning import Plan, Request
+from gfxgate.running.pool import Answer
+from gfxgate.running.processes import Death
+from gfxgate.timing.disturbance import signs_in_samples
+from gfxgate.timing.locks import card_lock
+from support.cards import card
+
+SITE = Site("sm_90", card("sm_90", "nvidia"))
+JOBS = tuple(Job(SITE, "gemm", "triton", Stage.PERF, name) for name in "abcd")
+
+
+class ScriptedPool:
+    """`level(case, process)` gives a time, or None to kill the process."""
+
+    def __init__(self, level, wrong=""):
+        self.level, self.wrong, self.timed = level, wrong, []
+
+    def close(self):
+        pass
+
+    def run(self, tasks, most_workers=None):
+        for task in tasks:
+            yield Answer(task, self.check(task.subject) if task.subject else self.time(task.args[1]))
+
+    def check(self, job):
+        return job.result(Status.FAILED if job.case in self.wrong else Status.PASSED)
+
+    def time(self, subjects):
+        levels = {job.id: self.level(job.case, len(self.timed)) for job, _ in subjects}
+        self.timed.append("".join(job.case for job, _ in subjects))
+        if None in levels.values():
+            return Death("device-fault", "it died")
+        jitter = 1 + len(self.timed) % 3 / 2000
+        return {
+            name: Measurement(tuple(level * jitter + step / 100 for step in range(20)), 1, 1, "", {})
+            for name, level in levels.items()
+        }
+
+
+def execute(pool, repeats=1):
+    environment = Environment("sm_90", "Test Card", {"triton": "triton 3"})
+    execution = Execution(Plan(Request(repeats=repeats), Sources(Path()), JOBS, (environment,), ()), pool)
+    execution.run(JOBS)
+    return execution
+
+
+def verdict_with(level):
+    baselines = from_runs([execute(ScriptedPool(lambda *_: 100), repeats=5).snapshot()])
+    pool = ScriptedPool(level)
+    return judge_live(execute(pool), lambda run: gate([run], baselines, Policy())), pool.timed
+
+
+def test_a_clean_run_is_timed_once():
+    verdict, timed = verdict_with(lambda *_: 100)
+    assert (verdict.outcome, timed) == (Outcome.PASS, ["abcd"])
+
+
+def test_one_slow_process_is_cleared_by_fresh_ones():
+    verdict, timed = verdict_with(lambda case, process: 110 if (case, process) == ("b", 0) else 100)
+    assert verdict.outcome is Outcome.PASS
+    assert timed[:3] == ["abcd", "b", "b"]
+
+
+def test_a_real_slowdown_fails_after_it_was_measured_again():
+    verdict, timed = verdict_with(lambda case, _: 104 if case == "b" else 100)
+    assert [row.case for row in verdict.rows if row.outcome is Outcome.FAIL] == ["b"]
+    assert timed.count("b") >= 2
+
+
+def test_wrong_numbers_are_never_timed():
+    pool = ScriptedPool(lambda *_: 100, wrong="c")
+    assert execute(pool).results[JOBS[2].id].timing is None
+    assert pool.timed == ["abd"]
+
+
+def test_a_case_that_kills_the_timing_process_fails_alone():
+    results = execute(ScriptedPool(lambda case, _: None if case == "c" else 100)).snapshot().results
+    assert [(result.reason, bool(result.timing)) for result in results] == [
+        *[("", True)] * 2,
+        ("device-fault", False),
+        ("", True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("samples", "sign"),
+    [
+        ([100 + step % 3 / 2 for step in range(30)], ""),
+        ([100 + step / 4 for step in range(30)], "throttled"),
+        ([100 + 80 * (step % 4 == 0) for step in range(30)], "another process"),
+    ],
+)
+def test_a_disturbance_shows_in_the_samples(samples, sign):
+    said = signs_in_samples([samples] * 3)
+    assert sign in said
+    assert bool(said) == bool(sign)
+    assert not signs_in_samples([samples, [100] * 30, [50] * 30])
+
+
+@pytest.mark.parametrize(
+    ("held", "wanted", "waits"), [(0, 0, False), (0, 1, True), (1, 0, True), (1, 1, True)]
+)
+def test_timing_has_the_card_alone(tmp_path, monkeypatch, held, wanted, waits):
+    monkeypatch.setenv("GFXGATE_LOCK_DIR", str(tmp_path))
+    events, moved = [], threading.Event()
+
+    def note(event):
+        events.append(event)
+        moved.set()
+
+    def contend():
+        with card_lock("card", exclusive=wanted, waiting=lambda: note("waiting")):
+            note("inside")
+
+    thread = threading.Thread(target=contend)
+    with card_lock("card", exclusive=held):
+        thread.start()
+        moved.wait()
+        assert events[0] == ("waiting" if waits else "inside")
+    thread.join()
+    assert events[-1] == "inside"
