@@ -51,6 +51,7 @@ PASTED = [
     COMMAND.replace(" -c", " \\\n2031-02-03T04:05:06Z   -c"),
     COMMAND.replace(" -c", "\n-c"),
     '("' + COMMAND.replace(" -c", ' "\n "-c') + '")',
+    COMMAND.replace("-c ", "-c\n"),
     COMMAND.encode("utf-16"),
 ]
 
@@ -80,6 +81,7 @@ def test_a_command_is_read_however_it_is_pasted(only_case, text):
         ("'MIOpenDriver conv -n 2' + more", "put together"),
         ("MIOpenDriver conv -n 2 oops -c 4", "unexpected oops"),
         ("MIOpenDriver conv -n 1,024", "whole number"),
+        ("MIOpenDriver conv -n 25\n6 -c 4", "unexpected 6"),
         ("MIOpenDriver conv -n 1 024", "unexpected 024"),
         ("MIOpenDriver conv -n 2 \\", "no line follows"),
         ("MIOpenDriver conv -n 2" + " -t 1" * 3000 + " -c 9", "longer than"),
@@ -107,7 +109,7 @@ def test_nothing_is_executed(read, tmp_path):
 def test_lines_that_only_mention_a_program_are_passed_over(only_case):
     noise = [
         "rocblas-bench INFO: lda < min_lda, setting lda = 8",
-        "we ran MIOpenDriver conv yesterday",
+        "we ran MIOpenDriver conv (forward) yesterday",
         "ls: cannot access 'hipblaslt-bench': No such file",
         "./MIOpenDriver --help",
         "python train.py --layer conv -n 4",

@@ -31,21 +31,22 @@ _MARKERS = [
         rb"(gemm)(?<=-f gemm)(?<!-bench -f gemm)",
     )
 ]
-_PROGRAM = re.compile(rf"({'|'.join(READERS)})(?:\.exe)?(?![\w/-])", re.IGNORECASE)
+_PROGRAM = re.compile(rf"({'|'.join(READERS)})(?:\.exe)?(?![\w/-])", re.IGNORECASE | re.ASCII)
 # Arguments with a variable or nothing in the program's place.
 _UNNAMED = re.compile(
     r"""(?: ^[\s$>\#*+-]* | ["'`] | (?:\$\w+|\$\{\w+\}|%\w+%|driver(?:\.exe)?)"?\s+ )
         (?= (?P<conv>conv\w{0,8}\s+-) | -f\s+gemm )""",
     re.VERBOSE,
 )
-_NEXT_IS_MORE = re.compile(r"""\n[ \t>]*+(?:f?["'][ ]?)?(?:--[A-Za-z]\w+|-[A-Za-z_!@#$^])[ \t=]""")
+_NEXT_IS_MORE = re.compile(r"""\n[ \t>]*+(?:f?["'][ ]?|[0-9]++[ ])?(?:--[A-Za-z]\w+|-[A-Za-z_!@#$^])[ \t=]""")
 _CONTINUED = re.compile(r"(?:\\|\s[\^`])\Z")
 _MARGIN = re.compile(r"(?:\s*(?:\[[^\]]{0,80}\]:?|\d{4}-\d\d-\d\d[T ][\d:.,]+Z?|[>+#]+(?=\s)))*")
 _OPEN_LIST = re.compile(r"""(?P<items>[\w.-]++["']\s*,[^\])]*?)(?:\s\#\s.*)?\Z""")
 # The usual command: plain words on one line. A trailing time or counter is left out of the group,
 # since it would hide from the cache that the command is a repeat.
 _PLAIN = re.compile(
-    r"""([-A-Za-z0-9_.= \t]*+) (?: (?: (?<=\s)[\#|(\[>] | ",\ ?"\w+": ) (?!.*[ \t]-) .*+ )? (?=\n)"""
+    r"([\w.-]++ [ ] (?:\w++[ ])? - [-A-Za-z0-9_.= \t]*+)"
+    r"""(?: (?: (?<=\s)[\#|(\[>] | ",\ ?"\w+": ) (?!.*[ \t]-) .*+ )? (?=\n)"""
     f"(?!{_NEXT_IS_MORE.pattern})",
     re.VERBOSE,
 )
