@@ -51,8 +51,11 @@ def _hazards(dtype: str, batch: tuple[int, ...]) -> Iterator[Case]:
     yield case("subnormal-b", 19, 23, 21, values=("large", "subnormal"))
     yield case("far-rows", 5, 7, 9, "far-rows", "far-rows", "far-rows")
     yield case("far", 5, 7, 9, "far", "far", "far")
-    yield case("reuse", 67, 21, 163, after=case("first", 21, 69, 195))
+    yield case("reuse", 67, 37, 163, after=case("first", 21, 69, 195), schedules=2)
     yield case("workspace", 67, 21, 163, workspace=True, after=case("first", 21, 69, 195, workspace=True))
+    yield case(
+        "workspace-long-k", 19, 23, long_k, workspace=True, after=case("first", 37, 45, 35, workspace=True)
+    )
     yield case("tall", LONG_AXIS, 3, 3, **LIMIT)
     yield case("wide", 3, LONG_AXIS, 3, **LIMIT)
 
@@ -64,8 +67,8 @@ def _shapes(dtype: str) -> Iterator[Case]:
     yield product("transposed-b", dtype, (48, 32, 80), "dense", T)
     yield product("many-tiles", dtype, (9 * 128 + 5, 131, 35))
     # More tiles, of up to 128 rows, than any target has compute units, and a number that none divides.
-    yield product("more-tiles-than-units", dtype, (307 * 128 - 5, 3, 67))
-    yield product("batch-of-307", dtype, (307, 3, 5, 67))
+    yield product("more-tiles-than-units", dtype, (359 * 128 - 5, 3, 67))
+    yield product("batch-of-359", dtype, (359, 3, 5, 67))
     yield product("batch-many-tiles", dtype, (2, 9 * 64 + 5, 67, 35))
     yield product("batch-of-1", dtype, (1, 37, 45, 51))
     yield product("batch-of-0", dtype, (0, 37, 45, 51))
