@@ -1,4 +1,4 @@
-"""How fast a report of 10,000 results is written, and opens in Chromium. The goal is to open in under 2 s.
+"""How fast a report of 10,000 results opens in Chromium. The goal is to open in under 2 s.
 
 The results are made up: they only give the page its size. Run: python benchmarks/report.py
 """
@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -17,6 +18,7 @@ from support.report_inputs import accept_and_commit, costed, init_repository, sa
 
 RESULTS = 10_000
 RENEWALS = 5
+OPENINGS = 5
 GOAL_SECONDS = 2
 # By the second frame after loading, the first has been laid out and painted.
 SECONDS_TO_PAINT = """
@@ -39,6 +41,23 @@ def results(seed: int, faults: bool) -> list:
     return made
 
 
+def openings(page: Path) -> Iterator[tuple[float, float]]:
+    """The wall and CPU seconds of each."""
+    with browser.launch(page.with_name("profile")) as chromium:
+        chromium.call("Performance.enable")
+        for _ in range(OPENINGS):
+            before = cpu_seconds(chromium)
+            chromium.open(page)
+            seconds, rows_shown = chromium.run(SECONDS_TO_PAINT)
+            assert rows_shown
+            yield seconds, cpu_seconds(chromium) - before
+
+
+def cpu_seconds(chromium: browser.Browser) -> float:
+    metrics = chromium.call("Performance.getMetrics")["metrics"]
+    return next(metric["value"] for metric in metrics if metric["name"] == "ProcessTime")
+
+
 def main() -> int:
     if browser.CHROMIUM is None:
         sys.exit("chromium is not on PATH")
@@ -49,16 +68,10 @@ def main() -> int:
             accept_and_commit(folder, results(seed, faults=False), f"Renewal {seed}")
         file, page = save(folder, results(RENEWALS, faults=True)), folder / "report.html"
         subprocess.run([sys.executable, "-m", "gfxgate", "report", file], cwd=folder, check=True)
-        with browser.launch(folder / "profile") as chromium:
-            opened = []
-            for _ in range(5):
-                chromium.open(page)
-                seconds, rows_shown = chromium.run(SECONDS_TO_PAINT)
-                assert rows_shown
-                opened.append(seconds)
-        print(f"{page.stat().st_size / 1e6:.1f} MB")
-    print(f"opens in {statistics.median(opened):.2f} s (median of 5; slowest {max(opened):.2f} s)")
-    return int(statistics.median(opened) >= GOAL_SECONDS)
+        megabytes = page.stat().st_size / 1e6
+        wall, cpu = (statistics.median(times) for times in zip(*openings(page), strict=True))
+    print(f"{megabytes:.1f} MB, opens in {wall:.2f} s ({cpu:.2f} s of the tab's CPU); medians of {OPENINGS}")
+    return int(wall >= GOAL_SECONDS)
 
 
 if __name__ == "__main__":

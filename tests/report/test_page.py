@@ -47,6 +47,11 @@ def texts(page, selector):
     return [" ".join(text.split()) for text in found]
 
 
+def act(page, statements):
+    """Use the list's controls, and wait until it has caught up."""
+    page.run(f"{statements}; while (shown.ariaBusy === 'true') await new Promise((r) => setTimeout(r, 10))")
+
+
 def box(page, selector):
     return page.run(f"return document.querySelector({selector!r}).getBoundingClientRect().toJSON()")
 
@@ -95,6 +100,7 @@ def test_the_picture_marks_the_wrong_corner(page):
 
 @pytest.mark.parametrize("section", ["#problems", "#cases"])
 def test_names_and_logs_stay_text(page, section):
+    act(page, "search.value = 'injected'; search.dispatchEvent(new Event('input'))")
     assert MARKUP in texts(page, f"{section} .name b")
     assert f"error: \\x00 {MARKUP}" in texts(page, f"{section} pre")
     assert texts(page, "#injected") == []
@@ -102,18 +108,20 @@ def test_names_and_logs_stay_text(page, section):
 
 def test_every_case_can_be_reached(page):
     assert len(texts(page, "#shown details")) == 50
-    page.run("while (!more.hidden) more.click()")
+    act(page, "more.click()")
+    act(page, "more.click()")
+    assert page.run("return more.hidden")
     assert len(set(texts(page, "#shown .name b"))) == 125
 
 
 def test_filters(page):
-    page.run("search.value = 'STEADY-11 gfx942'; search.dispatchEvent(new Event('input'))")
+    act(page, "search.value = 'STEADY-11 gfx942'; search.dispatchEvent(new Event('input'))")
     assert texts(page, "#matching") == ["11 of 125"]
-    page.run("document.querySelectorAll('#matrix a')[1].click()")
+    act(page, "document.querySelectorAll('#matrix a')[1].click()")
     assert texts(page, "#matching") == ["122 of 125"]
-    page.run("outcome.value = 'fail'; outcome.dispatchEvent(new Event('change'))")
+    act(page, "outcome.value = 'fail'; outcome.dispatchEvent(new Event('change'))")
     assert texts(page, "#shown .name b") == ["spilling"]
-    page.run("cell.click()")
+    act(page, "cell.click()")
     assert texts(page, "#matching") == ["4 of 125"]
 
 

@@ -1,6 +1,7 @@
 """Choosing what the page leads with, and rendering it."""
 
 import base64
+import gzip
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
@@ -85,6 +86,10 @@ def _clip(text: str) -> str:
     return f"{text[:half]}\n[{left_out:,} more characters are in the results file]\n{text[-half:]}"
 
 
+def _packed(markup: str) -> str:
+    return base64.b64encode(gzip.compress(markup.encode(), compresslevel=6, mtime=0)).decode()
+
+
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
@@ -98,6 +103,6 @@ def _environment() -> jinja2.Environment:
         comparisons=detail.comparisons, facts=detail.facts, past=detail.past, error_map=charts.error_map
     )
     environment.filters.update(
-        clip=_clip, quantity=detail.quantity, grouped="{:,}".format, share="{:+z,.1%}".format
+        clip=_clip, packed=_packed, quantity=detail.quantity, grouped="{:,}".format, share="{:+z,.1%}".format
     )
     return environment
