@@ -164,6 +164,8 @@ class Batch:
             return
         source, block = self.blocks[origin], self.blocks[index]
         self._enter(source, block, group.count)
+        if index <= origin:
+            group.pending = waitcnt.after_jump_back(group.pending)
         _add(self.parked if index <= origin and self._gives_way(origin, block) else self.ready, index, group)
 
     def _enter(self, source: Block | None, block: Block, count: int) -> None:

@@ -46,7 +46,7 @@ def ints(count):
     ("removed", "kind"),
     [
         (r"s_waitcnt vmcnt\(\d+\)", "missing-waitcnt"),
-        (r"s_waitcnt lgkmcnt\([1-9]\d*\)", "missing-waitcnt"),
+        (r"s_waitcnt lgkmcnt\(\d+\)(?=\n\tv_(mfma|wmma))", "missing-waitcnt"),
         ("s_barrier", "lds-race"),
     ],
 )
@@ -57,7 +57,7 @@ def test_removing_one_line_from_a_gemm(target, removed, kind):
         text, threads = compiled.asm["amdgcn"], 4 * device.arch.wave_size
         launch = ((2, 2, 1), threads, (c, a, b, 80, 96, 96), compiled.metadata.shared)
         assert kind_of(launch_assembly, device, text, *launch) is None
-        lines = list(re.finditer(rf"\t{removed}\n", text))
+        lines = list(re.finditer(rf"\t{removed}", text))
         lines = lines[:: -(-len(lines) // 5)]
         kinds = [
             kind_of(launch_assembly, device, text[: at.start()] + text[at.end() :], *launch) for at in lines
@@ -109,6 +109,25 @@ def test_waves_exchange_through_lds(partner, between, after, kind):
     code = EXCHANGE.format(partner=partner, between=between, after=after)
     assert kind_of(run_text, code, out, threads=128, lds=512) == kind
     assert kind or out.tolist() == [thread ^ partner // 4 for thread in range(128)]
+
+
+def test_a_barrier_orders_the_writes_of_a_loops_last_round():
+    code = """
+        v_xor_b32_e32 v2, 256, v1
+        ds_write_b32 v1, v0
+        s_waitcnt lgkmcnt(0)
+        again:
+        s_barrier
+        ds_read_b32 v3, v2
+        s_waitcnt lgkmcnt(0)
+        s_barrier
+        ds_write_b32 v1, v3
+        s_add_u32 s8, s8, 1
+        s_cmp_lt_u32 s8, 3
+        s_cbranch_scc1 again
+    """
+    assert kind_of(run_text, code, ints(1), threads=128, lds=512) is None
+    assert kind_of(run_text, code.replace("s_barrier", "", 1), ints(1), threads=128, lds=512) == "lds-race"
 
 
 @pytest.mark.parametrize(("stored", "kind"), [("v2", None), ("v1", "lds-race")])

@@ -34,6 +34,15 @@ def lds_writes(pending: Pending) -> set[int]:
     return {pc for unit, pc, filled, _ in pending if unit == "lds" and not filled}
 
 
+def after_jump_back(pending: Pending) -> Pending:
+    """Take the LDS writes of a loop's last round as done.
+
+    LLVM drops the wait before a barrier when only the back edge brings writes to it, so correct source
+    code would otherwise be blamed for a race.
+    """
+    return frozenset(flight for flight in pending if flight[0] != "lds" or flight[2])
+
+
 def check_waits(pcs: range, block: Sequence[Decoded], pending: Pending, arch: Arch) -> Pending:
     """Follow one block and return what is in flight after it."""
     issued = dict.fromkeys(_COUNTERS, 0)
