@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from gfxkernels.access import POINTER_ALIGNMENT, full_width, needs_64_bits, strides_of, vector_width
-from gfxkernels.atomic.configs import DEFAULT, Config, holds_atomic_add, pointwise_configs
+from gfxkernels.atomic.configs import Config, default_config, holds_atomic_add, pointwise_configs
 from gfxkernels.atomic.kernels import PROLOGUES, fold, scatter
 from gfxkernels.checks import require_config, require_one_float_dtype, require_shape, require_writable
 from gfxkernels.device import Device, device_of
@@ -17,7 +17,10 @@ from gfxkernels.tables import tuned
 _MAX_ELEMENTS = INT32_LIMIT // 2
 _LANE_ELEMENTS = 4
 _MAX_PASSES = 8
-_KNOBS: dict[str, Any] = {}
+_COPIED_SUMS = 2**19
+_MAX_COPIES = 4096
+_ADDS_A_SUM = 16
+"""The fewest adds, on average, for which zeroing and folding one more sum pays."""
 
 
 def scatter_add(
@@ -64,7 +67,9 @@ def candidates(out: torch.Tensor, index: torch.Tensor, src: torch.Tensor) -> lis
     if not device.is_hip:
         return pointwise_configs(device, atomic_add=False)
     values = src.new_empty((1, 1))
-    arguments = _scatter_arguments(values.float()[None], 0, index[:1], values, None, DEFAULT, device)
+    arguments = _scatter_arguments(
+        values.float()[None], 0, index[:1], values, None, default_config(device), device
+    )
     return pointwise_configs(device, atomic_add=holds_atomic_add(scatter.build(**arguments)))
 
 
@@ -72,7 +77,8 @@ def choose(out: torch.Tensor, index: torch.Tensor, src: torch.Tensor) -> Config:
     """The tuning table's configuration, or else the default."""
     _check(out, index, src)
     device = device_of(out, index, src)
-    return tuned(device, pointwise_configs(device, atomic_add=True), "atomic", out, index, src) or DEFAULT
+    options = pointwise_configs(device, atomic_add=True)
+    return tuned(device, options, "atomic", out, index, src) or default_config(device)
 
 
 def _check(out: torch.Tensor, index: torch.Tensor, src: torch.Tensor) -> None:
@@ -106,14 +112,14 @@ def _window(bins: torch.Tensor, values: torch.Tensor, device: Device) -> int:
     most = _MAX_ELEMENTS // bins.shape[1]
     if not device.cache_bytes or bins.shape[1] > 1 or 4 * len(values) < len(bins):
         return most
-    passes = cdiv(len(bins) * torch.float32.itemsize, _KNOBS.get("window") or device.cache_bytes // 2)
+    passes = cdiv(len(bins) * torch.float32.itemsize, device.cache_bytes // 2)
     return cdiv(len(bins), passes) if passes <= _MAX_PASSES else most
 
 
 def _copies(bins: torch.Tensor, values: torch.Tensor) -> int:
     """How many fp32 copies of the bins to spread contended adds over: a power of two."""
-    affordable = min(_KNOBS.get("total", 2**19) // bins.numel(), len(values) // (16 * len(bins)), 4096)
-    return 1 << affordable.bit_length() - 1 if affordable >= 4 else 1
+    affordable = min(_COPIED_SUMS // bins.numel(), len(values) // (_ADDS_A_SUM * len(bins)), _MAX_COPIES)
+    return 1 << (affordable.bit_length() - 1) if affordable >= 4 else 1
 
 
 def _scatter_arguments(

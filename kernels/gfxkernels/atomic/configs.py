@@ -20,10 +20,14 @@ class Config:
         return f"b{self.block}-w{self.warps}-s{self.stages}{waves}"
 
 
-DEFAULT = Config(1024)
-_EVERYWHERE = (DEFAULT, Config(256))
+_LARGE, _SMALL = _EVERYWHERE = (Config(1024), Config(256))
 _HIP_ONLY = (Config(8192, waves_per_eu=2), Config(4096), Config(2048, warps=8, stages=2, waves_per_eu=1))
 _HIP_WITH_ATOMIC_ADD = Config(64, warps=1)
+
+
+def default_config(device: Device) -> Config:
+    """On gfx the one with the least emulated cost of the two; on NVIDIA the faster on an H200."""
+    return _LARGE if device.is_hip else _SMALL
 
 
 def holds_atomic_add(compiled: Any) -> bool:

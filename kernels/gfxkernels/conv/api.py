@@ -4,7 +4,8 @@ import torch
 
 from gfxkernels.access import strides_of
 from gfxkernels.checks import require_config, require_one_float_dtype, require_shape
-from gfxkernels.conv.configs import Config, configs, pick
+from gfxkernels.conv.configs import Config, configs
+from gfxkernels.conv.heuristic import pick
 from gfxkernels.conv.kernels import implicit_gemm
 from gfxkernels.conv.layout import GENERAL, staged, widths
 from gfxkernels.conv.problem import Convolution, PerAxis
@@ -92,7 +93,7 @@ def _launch(problem: Convolution, bias: torch.Tensor | None, config: Config) -> 
     flat = x.shape[2] == 1 and problem.padding[0] == 0
     rank = 2 if flat and not few_builds else 3
     implicit_gemm.launch(
-        cdiv(problem.pixels, config.m) * bundles * across,
+        config.tiles(problem),
         general=few_builds and access == GENERAL,
         out=out,
         x=x,
@@ -127,6 +128,7 @@ def _launch(problem: Convolution, bias: torch.Tensor | None, config: Config) -> 
         PADDED=few_builds or any(problem.padding),
         MERGED=merge > 1,
         ONE_TAP=not few_builds and merge * problem.group_in % config.k == 0,
+        RAGGED=few_builds or merge > 1 or problem.group_out % config.n > 0,
         BIAS=few_builds or bias is not None,
         num_warps=config.warps,
         num_stages=config.stages,

@@ -1,59 +1,96 @@
-"""The configurations that are valid for a convolution, and the immediate pick among them."""
+"""The configurations that are valid for a convolution."""
 
 from dataclasses import dataclass, replace
 
-from gfxkernels.conv.layout import GENERAL, has_vector_channels, padded_channels, widths
+from gfxkernels.conv.layout import GENERAL, staged, widths
 from gfxkernels.conv.problem import Convolution
 from gfxkernels.launch import cdiv
+from gfxkernels.tiles import Tile
 
 
 @dataclass(frozen=True)
-class Config:
-    m: int
-    n: int
-    k: int
-    warps: int = 4
-    stages: int = 2
+class Config(Tile):
     merged: bool = False
     """A tile covers as many narrow groups as fit."""
     staged: bool = False
     """Operands are first copied to channels-last."""
 
     def __str__(self) -> str:
-        extras = "-merged" * self.merged + "-staged" * self.staged
-        return f"{self.m}x{self.n}x{self.k}-w{self.warps}-s{self.stages}{extras}"
+        return super().__str__() + "-merged" * self.merged + "-staged" * self.staged
 
     def merge(self, problem: Convolution) -> int:
         """Groups in one tile."""
         fitting = self.n // max(problem.group_in, problem.group_out, 1)
         return max(min(fitting, problem.groups), 1) if self.merged else 1
 
+    def tiles(self, problem: Convolution) -> int:
+        merge = self.merge(problem)
+        return (
+            cdiv(problem.pixels, self.m)
+            * cdiv(problem.groups, merge)
+            * cdiv(merge * problem.group_out, self.n)
+        )
 
-# By element size. Chosen from compiler resources and emulated cost, not from timings.
+    def steps(self, problem: Convolution) -> int:
+        return cdiv(problem.taps * self.merge(problem) * problem.group_in, self.k)
+
+
+# By element size. Each list begins with the one tile that is also built for operands of any layout.
+# Chosen from compiler resources and emulated cost, not from timings.
 _GFX = {
-    2: (Config(64, 32, 32), Config(128, 64, 32), Config(64, 16, 16, merged=True)),
+    2: (Config(64, 32, 32), Config(128, 64, 32), Config(128, 16, 32, merged=True)),
     4: (Config(32, 32, 16), Config(64, 64, 16), Config(64, 16, 16, merged=True)),
+}
+# Chosen from timings on an H200.
+_NVIDIA = {
+    2: (
+        Config(128, 32, 32, stages=3),
+        Config(256, 16, 32, stages=3),
+        Config(256, 32, 32, stages=3),
+        Config(128, 32, 64, stages=3),
+        Config(64, 32, 128, stages=5),
+        Config(64, 64, 64, stages=4),
+        Config(64, 64, 128, stages=5),
+        Config(128, 64, 32, stages=3),
+        Config(128, 64, 64, stages=3),
+        Config(64, 128, 64, stages=4),
+        Config(128, 128, 32, stages=4),
+        Config(128, 128, 64, stages=3),
+        Config(128, 128, 64, warps=8, stages=3),
+        Config(128, 128, 64, warps=8, stages=6),
+        Config(128, 32, 32, stages=3, merged=True),
+        Config(256, 32, 32, stages=3, merged=True),
+    ),
+    4: (
+        Config(64, 32, 16, stages=3),
+        Config(64, 64, 16, stages=3),
+        Config(128, 64, 16, stages=3),
+        Config(128, 16, 16, stages=3, merged=True),
+    ),
 }
 
 
 def configs(problem: Convolution) -> list[Config]:
-    """Every valid configuration, in a fixed order."""
-    tiles = _GFX[problem.x.element_size()]
-    valid = [tile for tile in tiles if not tile.merged or tile.merge(problem) > 1]
-    direct = [tile for tile in valid if tile is tiles[0] or widths(problem, tile.merge(problem)) != GENERAL]
-    in_place = all(map(has_vector_channels, (problem.out, problem.x, problem.w)))
-    if in_place and padded_channels(problem) == problem.group_in:
-        return direct
-    return direct + [replace(tiles[0], staged=True)]
+    """Every valid configuration, in a fixed order: those that work in place, then those that stage."""
+    in_place = _suiting(problem)
+    copied = staged(problem, planning=True)
+    if copied is problem:
+        return in_place
+    return in_place + [replace(tile, staged=True) for tile in _suiting(copied) if _vectorised(copied, tile)]
 
 
-def pick(problem: Convolution, options: list[Config]) -> Config:
-    return min(options, key=lambda config: _cost(problem, config))
+def _suiting(problem: Convolution) -> list[Config]:
+    device, item_bytes = problem.device, problem.x.element_size()
+    first, *others = (_GFX if device.is_hip else _NVIDIA)[item_bytes]
+    suiting = [first]
+    for tile in others:
+        filled = tile.merge(problem) > 1 if tile.merged else tile.n < 2 * max(problem.group_out, 16)
+        fits = device.is_hip or tile.resident(device, item_bytes)
+        if filled and fits and _vectorised(problem, tile):
+            suiting.append(tile)
+    return suiting
 
 
-def _cost(problem: Convolution, config: Config) -> float:
-    merge = config.merge(problem)
-    tiles = cdiv(problem.pixels, config.m) * cdiv(problem.groups, merge)
-    tiles *= cdiv(merge * problem.group_out, config.n)
-    steps = cdiv(problem.taps * merge * problem.group_in, config.k)
-    return cdiv(tiles, problem.device.units) * steps * (config.m + config.n) * config.k
+def _vectorised(problem: Convolution, tile: Config) -> bool:
+    access = widths(problem, tile.merge(problem))
+    return access != GENERAL if problem.device.few_builds else access.x > 1

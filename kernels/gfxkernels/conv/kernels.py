@@ -11,6 +11,7 @@ from gfxkernels.access import known_stride, multiple
 from gfxkernels.launch import Kernel, divide
 
 _REPAIR_ROWS = tl.constexpr(8)
+_FAR_OUTSIDE = tl.constexpr(-(2**31))
 
 
 @triton.jit
@@ -100,13 +101,14 @@ def implicit_gemm(
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,
     OUT_WIDTH: tl.constexpr, X_WIDTH: tl.constexpr, W_WIDTH: tl.constexpr, WIDE: tl.constexpr,
     RANK: tl.constexpr, TAP_RANK: tl.constexpr, PADDED: tl.constexpr, MERGED: tl.constexpr,
-    ONE_TAP: tl.constexpr, BIAS: tl.constexpr,
+    ONE_TAP: tl.constexpr, RAGGED: tl.constexpr, BIAS: tl.constexpr,
 ) -> None:
     # fmt: on
     """Compute one tile.
 
     A WIDTH above 1 says that the operand's channels are contiguous and aligned. ONE_TAP says that no step
-    spans two taps, which turns most of the loop's index arithmetic into scalars.
+    spans two taps, which turns most of the loop's index arithmetic into scalars. RAGGED says that a tile
+    may have columns past the last filter.
     """
     image, sizes, by_sizes = (in_d, in_h, in_w), (size_d, size_h, size_w), (by_size_d, by_size_h, by_size_w)
     window, by_window = (taps_d, taps_h, taps_w), (by_taps_d, by_taps_h, by_taps_w)
@@ -123,31 +125,34 @@ def implicit_gemm(
     real = columns < multiple(tl.minimum(bundle_out, out_channels - first_out), OUT_WIDTH)
     own_first = divide(columns, group_out, by_group_out)[0] * multiple(group_in, W_WIDTH) if MERGED else 0
 
-    # Rows and columns past the end repeat the last one, which keeps their masks out of the loop.
-    corner = _corner(_unravel(tl.minimum(rows, pixels - 1), sizes, by_sizes, RANK), stride, padding)
+    corner = _corner(_unravel(rows, sizes, by_sizes, RANK), stride, padding)
     x_rows = _offset(corner, x_strides, X_WIDTH, WIDE)
+    # Rows past the end are moved into the padding, which saves them a mask of their own.
+    corner = (corner[0], corner[1], tl.where(rows < pixels, corner[2], _FAR_OUTSIDE), corner[3])
     total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     depth, w_depth = tl.arange(0, BLOCK_K)[None, :], tl.arange(0, BLOCK_K)[:, None]
     for step in range(tl.cdiv(taps * bundle_in, BLOCK_K)):
-        tap, channel = _tap_and_channel(step * BLOCK_K, depth, bundle_in, by_bundle_in, X_WIDTH, ONE_TAP)
+        start = step * BLOCK_K
+        tap, channel = _tap_and_channel(start, depth, bundle_in, by_bundle_in, X_WIDTH, ONE_TAP)
         _, t, r, s = _unravel(tap, window, by_window, TAP_RANK)
         shift = (0, t * gap_d, r * gap_h, s * gap_w)
         readable = True if ONE_TAP else tap < taps
         if MERGED:
             readable &= first_in + channel < in_channels
-        if PADDED:
-            readable &= _in_image(corner, shift, image, RANK)
+        readable &= _in_image(corner, shift, image, RANK) if PADDED else rows < pixels
         x_taps = _offset(shift, x_strides, X_WIDTH, WIDE)
         x_taps += _channel_offset(first_in + channel + depth % X_WIDTH, x_c, X_WIDTH, WIDE)
         x_tile = tl.load(x + (x_rows + x_taps), mask=readable, other=0.0)
 
-        w_tap, w_channel = _tap_and_channel(step * BLOCK_K, w_depth, bundle_in, by_bundle_in, W_WIDTH, ONE_TAP)
+        w_tap, w_channel = _tap_and_channel(start, w_depth, bundle_in, by_bundle_in, W_WIDTH, ONE_TAP)
         _, w_t, w_r, w_s = _unravel(w_tap, window, by_window, TAP_RANK)
         w_channel -= own_first
         weighted = True if ONE_TAP else w_tap < taps
+        if RAGGED:
+            weighted &= real
         if MERGED:
-            weighted &= real & (w_channel.to(tl.uint32) < group_in.to(tl.uint32))
-        w_at = _offset((tl.minimum(filters, out_channels - 1), w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
+            weighted &= w_channel.to(tl.uint32) < group_in.to(tl.uint32)
+        w_at = _offset((filters, w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
         w_at += _channel_offset(w_channel + w_depth % W_WIDTH, w_c, W_WIDTH, WIDE)
         total = tl.dot(x_tile, tl.load(w + w_at, mask=weighted, other=0.0), total, input_precision="ieee")
 
@@ -164,14 +169,14 @@ def implicit_gemm(
         for strip in range(tile_m * BLOCK_M, tl.minimum(tile_m * BLOCK_M + BLOCK_M, pixels), _REPAIR_ROWS):
             few = strip + tl.arange(0, _REPAIR_ROWS)[:, None]
             pixel, wanted = _unravel(few, sizes, by_sizes, RANK), (few < pixels) & real
-            start = _corner(pixel, stride, padding)
+            origin = _corner(pixel, stride, padding)
             exact = tl.zeros((_REPAIR_ROWS, BLOCK_N), tl.float32)
             for term in tl.range(taps * group_in, num_stages=1):
                 _, i, j, k = _unravel(term // group_in, window, by_window, TAP_RANK)
                 reach = (0, i * gap_d, j * gap_h, k * gap_w)
-                at = _offset(start, x_strides, 1, WIDE) + _offset(reach, x_strides, 1, WIDE)
+                at = _offset(origin, x_strides, 1, WIDE) + _offset(reach, x_strides, 1, WIDE)
                 at += _channel_offset(first_in + own_first + term % group_in, x_c, 1, WIDE)
-                value = tl.load(x + at, mask=wanted & _in_image(start, reach, image, RANK), other=0.0)
+                value = tl.load(x + at, mask=wanted & _in_image(origin, reach, image, RANK), other=0.0)
                 own = _offset((filters, i, j, k), w_strides, 1, WIDE)
                 weight = tl.load(w + (own + _channel_offset(term % group_in, w_c, 1, WIDE)), mask=real)
                 exact += value.to(tl.float32) * weight.to(tl.float32)

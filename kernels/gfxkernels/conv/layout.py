@@ -1,5 +1,6 @@
 """Which operands of a convolution move in vectors, and channels-last copies of those that cannot."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
@@ -38,44 +39,41 @@ def widths(problem: Convolution, merge: int) -> Widths:
     return Widths(out, x, w, wide) if w == x else GENERAL
 
 
-def staged(problem: Convolution) -> Convolution:
-    """The same convolution on channels-last copies of the operands that have no contiguous channels.
+def staged(problem: Convolution, *, planning: bool = False) -> Convolution:
+    """The same convolution on channels-last copies of the operands that gain from one; `problem` if none do.
 
     An ungrouped one also gets zero channels up to a whole vector. The caller copies `out` back.
+    When `planning`, the copies have shapes and strides but no memory.
     """
-    channels = padded_channels(problem)
-    extra = channels - problem.group_in
-    out, x, w = problem.out, problem.x, problem.w
-    return replace(
-        problem,
-        out=out if has_vector_channels(out) else _channels_last(out, 0),
-        x=x if has_vector_channels(x) and not extra else _filled(x, extra),
-        w=w if has_vector_channels(w) and not extra else _filled(w, extra),
-    )
+    extra = _padded_channels(problem) - problem.group_in
+
+    def better(tensor: torch.Tensor, extra: int, *, fill: bool) -> torch.Tensor:
+        if not extra and _has_vector_channels(tensor):
+            return tensor
+        batch, channels, *image = tensor.shape
+        allocate = tensor.new_zeros if extra and not planning else tensor.new_empty
+        copy = allocate((batch, *image, channels + extra), device="meta" if planning else tensor.device)
+        copy = copy.movedim(-1, 1)
+        if fill and not planning:
+            permute_copy(copy[:, :channels], tensor)
+        return copy
+
+    out = better(problem.out, 0, fill=False)
+    x, w = better(problem.x, extra, fill=True), better(problem.w, extra, fill=True)
+    unchanged = out is problem.out and x is problem.x and w is problem.w
+    return problem if unchanged else replace(problem, out=out, x=x, w=w)
 
 
-def padded_channels(problem: Convolution) -> int:
+def _padded_channels(problem: Convolution) -> int:
     if problem.groups > 1:
         return problem.group_in
     width = full_width(problem.x)
     if problem.group_in <= width // 2 and not problem.device.few_builds:
-        width //= 2
+        width = max(width // 2, 1)
     return cdiv(problem.group_in, width) * width
 
 
-def has_vector_channels(tensor: torch.Tensor) -> bool:
+def _has_vector_channels(tensor: torch.Tensor) -> bool:
     """Whether a channels-last copy would allow no wider access than `tensor` does."""
     channels = tensor.shape[1]
-    return channels == 1 or vector_width(tensor, 1) == min(channels & -channels, full_width(tensor))
-
-
-def _channels_last(like: torch.Tensor, extra: int) -> torch.Tensor:
-    batch, channels, *image = like.shape
-    allocate = like.new_zeros if extra else like.new_empty
-    return allocate((batch, *image, channels + extra)).movedim(-1, 1)
-
-
-def _filled(tensor: torch.Tensor, extra: int) -> torch.Tensor:
-    copy = _channels_last(tensor, extra)
-    permute_copy(copy[:, : tensor.shape[1]], tensor)
-    return copy
+    return channels <= 1 or vector_width(tensor, 1) == math.gcd(channels, full_width(tensor))

@@ -17,6 +17,8 @@ from gfxkernels.tables import tuned
 
 PRECISIONS = ("ieee", "tf32")
 _TF32_GFX = ("gfx942",)
+_THINNEST_TILE = 16
+"""Tiles this thin gain nothing from the copy engine."""
 
 
 def matmul(
@@ -64,7 +66,7 @@ def workspace_size(
 
 def candidates(out: torch.Tensor, a: torch.Tensor, b: torch.Tensor) -> list[Config]:
     """Every configuration that could be chosen for these arguments on the current device."""
-    return configs(Product.of(out, a, b))
+    return configs(Product.of(out, a, b).shape)
 
 
 def choose(out: torch.Tensor, a: torch.Tensor, b: torch.Tensor) -> Config:
@@ -85,12 +87,12 @@ def _prepare(
     if workgroups is not None and (not isinstance(workgroups, int) or workgroups < 1):
         raise ValueError(f"workgroups is {workgroups!r}; pass None or a whole number from 1")
     product = Product.of(out, a, b)
-    options = configs(product)
+    shape = product.shape
     if config is not None:
         require_config(config, Config)
     elif schedule is None and workgroups is None:
-        config = tuned(product.device, options, "gemm", out, a, b)
-    return product, *cheapest(product, [config] if config else options, schedule, workgroups)
+        config = tuned(product.device, configs(shape), "gemm", out, a, b)
+    return product, *cheapest(shape, config, schedule, workgroups)
 
 
 def _workspace_bytes(config: Config, plan: Plan) -> int:
@@ -110,7 +112,7 @@ def _partials(workspace: torch.Tensor | None, size: int, device: torch.device) -
 
 
 def _shared_arguments(product: Product, config: Config, plan: Plan, partials: torch.Tensor) -> dict[str, Any]:
-    _, m, n, _ = product.sizes
+    _, m, n = product.out.shape
     return {
         "general": product.general,
         "out": product.out,
@@ -134,7 +136,7 @@ def _multiply(product: Product, config: Config, plan: Plan, partials: torch.Tens
     device, a, b = product.device, product.a, product.b
     _, a_access, b_access = product.accesses
     reducible = a.dtype == torch.float32 and (not device.is_hip or device.arch in _TF32_GFX)
-    described = config.copy_engine and product.fits_copy_engine
+    described = product.fits_copy_engine and config.n > _THINNEST_TILE
     multiply_tiles.launch(
         plan.whole_tiles + plan.sharers,
         **_shared_arguments(product, config, plan, partials),
@@ -167,7 +169,9 @@ def _add_up(product: Product, config: Config, plan: Plan, partials: torch.Tensor
     if product.device.few_builds:
         arguments |= {"general": True, "WIDE": True, **STRIDED.constants("OUT")}
     if arguments["OVERLAP"]:
-        arguments["launch_pdl"] = True
-    parts = 32 if plan.steps > 16 * plan.run and not product.device.few_builds else 4
-    rows = min(max(2048 // (parts * config.n), 1), config.m)
+        # Without a register limit to aim at, the assembler saves registers by waiting for each load in turn.
+        arguments |= {"launch_pdl": True, "maxnreg": 168}
+    # Many partial sums a tile need many loads in flight; few need fewer, larger workgroups.
+    parts, elements = (32, 512) if plan.steps > 8 * plan.run and not product.device.few_builds else (4, 1024)
+    rows = min(max(elements // config.n, 1), config.m)
     add_partials.launch(plan.shared_tiles * config.m // rows, **arguments, ROWS=rows, PARTS=parts)

@@ -134,13 +134,14 @@ def add_partials(
     if OVERLAP:
         gdc_wait()
     if first != last:
-        within = strip[None, :, None] * BLOCK_N + tl.arange(0, BLOCK_N)[None, None, :]
-        total = tl.zeros((PARTS, ROWS, BLOCK_N), tl.float32)
+        within = strip[:, None] * BLOCK_N + tl.arange(0, BLOCK_N)[None, :]
+        total = tl.zeros((ROWS, BLOCK_N), tl.float32)
         for lowest in range(first, last + 1, PARTS):
-            sharer = lowest + tl.arange(0, PARTS)[:, None, None]
-            slot = tl.where(sharer * run < tile * steps, sharer + sharers, sharer)
-            total += tl.load(partials + slot * (BLOCK_M * BLOCK_N) + within, mask=sharer <= last, other=0.0)
+            for part in tl.static_range(PARTS):
+                sharer = lowest + part
+                slot = tl.where(sharer * run < tile * steps, sharer + sharers, sharer)
+                total += tl.load(partials + slot * (BLOCK_M * BLOCK_N) + within, sharer <= last, other=0.0)
         rows, columns = row + strip, column + tl.arange(0, BLOCK_N)
         out_at = _pointers(out, (out_b, out_m, out_n), batch, rows, columns, OUT_AXIS, OUT_WIDTH, WIDE)
         inside = tile_mask(rows, columns, m, n, OUT_AXIS, OUT_WIDTH)
-        tl.store(out_at, tl.sum(total, axis=0).to(out.dtype.element_ty), mask=inside)
+        tl.store(out_at, total.to(out.dtype.element_ty), mask=inside)

@@ -9,9 +9,23 @@ from gfxkernels.access import STRIDED, Access, full_width, needs_64_bits, tile_a
 from gfxkernels.checks import require_one_float_dtype, require_shape, require_writable
 from gfxkernels.device import Device, device_of
 from gfxkernels.launch import INT32_LIMIT
+from gfxkernels.tiles import Loads
 
 _MAX_EXTENT = INT32_LIMIT - 2**16
 _TALL_TILE = 64
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that the choice of a tile and a plan depends on."""
+
+    device: Device
+    batch: int
+    m: int
+    n: int
+    k: int
+    loads: Loads
+    general: bool
 
 
 @dataclass(frozen=True)
@@ -37,10 +51,11 @@ class Product:
         return cls(device, out, a, b, accesses, wide)
 
     @property
-    def sizes(self) -> tuple[int, int, int, int]:
-        """Batch, M, N and K."""
+    def shape(self) -> Shape:
+        item_bytes = self.a.element_size()
+        loads = Loads(item_bytes, *(item_bytes * access.width for access in self.accesses[1:]))
         batch, m, n = self.out.shape
-        return batch, m, n, self.a.shape[2]
+        return Shape(self.device, batch, m, n, self.a.shape[2], loads, self.general)
 
     @property
     def general(self) -> bool:
@@ -50,7 +65,7 @@ class Product:
     @property
     def fits_copy_engine(self) -> bool:
         """Whether tensor descriptors can describe both inputs: single, aligned, not broadcast."""
-        batch, m, n, k = self.sizes
+        (batch, m, k), n = self.a.shape, self.b.shape[2]
         aligned = all(access.width == full_width(self.a) for access in self.accesses[1:])
         broadcast = 0 in (*self.a.stride()[1:], *self.b.stride()[1:])
         return self.device.is_hopper and batch == 1 and min(m, n, k) > 1 and aligned and not broadcast

@@ -87,7 +87,7 @@ def _fixed_tiles(path: Path, copy: Copy) -> list[Config]:
 
 
 def _fitted_tiles(path: Path, copy: Copy) -> list[Config]:
-    """Tiles cut to the matrix. Narrow accesses do best with long runs of `dst`, thin matrices in small tiles."""
+    """Tiles cut to the matrix. Narrow accesses like long runs of `dst`, and thin matrices small tiles."""
     rows, columns = map(next_power_of_2, copy.dst.shape[-2:])
     vectors = all(tile_access(tensor).width == full_width(tensor) for tensor in (copy.dst, copy.src))
     small, square, long, large = (32, 32, 4), (64, 64, 8), (32, 128, 4), (64, 128, 8)

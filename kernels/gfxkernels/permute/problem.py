@@ -7,7 +7,7 @@ from typing import Self
 import torch
 
 from gfxkernels.checks import require_writable
-from gfxkernels.launch import INT32_LIMIT
+from gfxkernels.launch import INT32_LIMIT, next_power_of_2
 
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _CONVERTIBLE = {
@@ -50,7 +50,7 @@ class Copy:
             parts = zip(dst.unbind(axis), src.unbind(axis), strict=True)
         elif dst.numel() > _MAX_ELEMENTS:
             axis = max(range(dst.dim()), key=dst.size)
-            half = 1 << (dst.size(axis) - 1).bit_length() - 1
+            half = next_power_of_2(dst.size(axis)) // 2
             parts = zip(dst.split(half, axis), src.split(half, axis), strict=True)
         else:
             leading = (None,) * (rank - dst.dim())
