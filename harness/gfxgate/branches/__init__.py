@@ -1,0 +1,1 @@
+"""Comparing commits, branches and Python environments, away from the user's working tree."""

@@ -1,0 +1,132 @@
+"""`gfxgate backport` from end to end."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from gfxgate import git
+from gfxgate.baselines import load_baselines
+from gfxgate.branches import output
+from gfxgate.branches.comparing import Selection, compare, targets_of
+from gfxgate.branches.gains import describe_gains
+from gfxgate.branches.judging import conclude, judge_against, refused, with_notes
+from gfxgate.branches.picking import Picked, as_patch, list_commits, parent, pick
+from gfxgate.branches.scratch import Scratch, label, scratch_space
+from gfxgate.branches.sides import CannotRun, Side
+from gfxgate.errors import UsageError
+from gfxgate.files import write_atomically
+from gfxgate.gating import Verdict, gate
+from gfxgate.gating.verdict import Outcome, Row
+from gfxgate.policy import Policy, load_policy
+from gfxgate.results import Stage
+
+_FINDINGS = {"build-error": "broken build", "wrong-result": "wrong result"}
+
+
+def run_backport(
+    names: Sequence[str], onto: str, selection: Selection, out: Path | None, gains: bool = True
+) -> Verdict:
+    """The verdict on the branch `onto` with the commits applied, under that branch's policy."""
+    with scratch_space() as scratch:
+        output.clear(out)
+        base, commits = git.resolve(scratch.top, onto), list_commits(scratch.top, names)
+        picked = pick(scratch, "backport", base, commits)
+        if picked.conflict:
+            verdict = _conflict(picked, onto)
+            output.save(verdict, [], out)
+            return verdict
+        if not picked.applied:
+            raise UsageError(
+                f"there is nothing to backport: {onto} has these changes, or they touch only the baselines",
+                hint="Name commits of the source branch that the release branch lacks.",
+            )
+        release = Side("release", onto, scratch, scratch.checkout("release", base))
+        backport = Side("backport", f"{onto} with the backport", scratch, picked.checkout)
+        policy = load_policy(release.root)
+        verdict = compare(release, backport, selection, lambda: _judge(release, backport, policy))
+        first = [*_what_was_tried(picked, onto), *_by_target(verdict, targets_of(release))]
+        source = replace(selection, targets=targets_of(release), stages=(Stage.PERF,))
+        last = _gains(scratch, picked.applied, source, policy, verdict) if gains and verdict.rows else []
+        verdict = with_notes(verdict, first, last)
+        if out is not None:
+            write_atomically(out / output.PATCH, as_patch(picked))
+        output.save(verdict, [release, backport], out)
+    return verdict
+
+
+def _conflict(picked: Picked, onto: str) -> Verdict:
+    commit = label(picked.checkout, picked.conflict)
+    hint = (
+        f"Name the earlier commits that it needs too, or resolve it on a branch and run `gfxgate ab {onto}`."
+    )
+    return refused("conflict", f"{commit} conflicts with {onto} in {', '.join(picked.files)}\n{hint}")
+
+
+def _judge(release: Side, backport: Side, policy: Policy) -> Verdict:
+    """Against the release as it is now, and against its stored baselines, as its own CI will judge."""
+    verdict = judge_against(release.runs, backport.runs, policy, release.label)
+    stored = load_baselines(release.root / policy.baselines, release.root, policy)
+    note = f"against the stored baselines of {release.label}"
+    slower = {
+        row.id: msgspec.structs.replace(row, details=(*row.details, note))
+        for row in gate(backport.runs, stored, policy, partial=True).rows
+        if row.outcome is Outcome.FAIL and row.change
+    }
+    rows = [row if row.outcome is Outcome.FAIL else slower.get(row.id, row) for row in verdict.rows]
+    suspects = [
+        row.id for row in rows if row.outcome.blocks and row.change and row.result and row.result.timing
+    ]
+    return conclude(msgspec.structs.replace(verdict, suspects=tuple(suspects)), rows)
+
+
+def _what_was_tried(picked: Picked, onto: str) -> Iterator[str]:
+    yield f"Tried on {onto}: {', '.join(label(picked.checkout, commit) for commit in picked.applied)}"
+    if picked.empty:
+        names = ", ".join(label(picked.checkout, commit) for commit in picked.empty)
+        yield f"Left out, as there already or for the baselines only: {names}"
+
+
+def _by_target(verdict: Verdict, targets: Sequence[str]) -> Iterator[str]:
+    for target in targets:
+        rows = [row for row in verdict.rows if row.target == target]
+        found = Counter(_finding(row) for row in rows if row.outcome.blocks)
+        if found:
+            yield f"{target}: " + ", ".join(
+                f"{what} in {n} of {len(rows)} cases" for what, n in found.items()
+            )
+        elif passed := sum(row.outcome is Outcome.PASS for row in rows):
+            yield f"{target}: {passed} of {len(rows)} cases passed, and none failed"
+        else:
+            yield f"{target}: {'broken build' if not verdict.environments else 'no case passed'}"
+
+
+def _finding(row: Row) -> str:
+    if row.outcome is Outcome.NO_VERDICT:
+        return f"no verdict ({row.reason})"
+    return "slowdown" if row.change else _FINDINGS.get(row.reason, row.reason)
+
+
+def _gains(
+    scratch: Scratch, commits: Sequence[str], selection: Selection, policy: Policy, release: Verdict
+) -> list[str]:
+    """Measure the same commits where they came from, without any others that lie between them."""
+    start = parent(scratch.top, commits[0])
+    replayed = pick(scratch, "source-after", start, commits)
+    notes = []
+    if replayed.conflict:
+        scratch.switch(replayed.checkout, commits[-1])
+        notes.append("The source's gains include those of the commits between the ones that were named.")
+    before = Side("source-before", "the source before the change", scratch, scratch.checkout("source", start))
+    after = Side("source-after", "the source after the change", scratch, replayed.checkout)
+    try:
+        source = compare(
+            before, after, selection, lambda: judge_against(before.runs, after.runs, policy, "it")
+        )
+    except CannotRun as error:
+        source = refused("build-error", error.message)
+    if not source.environments:
+        return [f"The source's gains are unknown: {source.reasons[0].message}"]
+    return [*notes, *describe_gains(source.rows, release.rows)]

@@ -1,0 +1,144 @@
+"""One side of a comparison: some code under some Python, measured by `gfxgate run` in fresh processes."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gfxgate.branches import launcher
+from gfxgate.branches.scratch import Scratch
+from gfxgate.errors import ExitCode, GfxgateError, MissingError, UsageError
+from gfxgate.files import write_atomically
+from gfxgate.importers import read_results
+from gfxgate.results import Run
+
+_SECONDS_TO_STOP = 20
+_LAST_LINES = 12
+
+
+class CannotRun(UsageError):
+    """`gfxgate run` refused before its first case: bad options, or a project that does not load."""
+
+
+@dataclass(frozen=True)
+class Python:
+    """An interpreter, and the variables to set for it."""
+
+    executable: str = sys.executable
+    variables: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def parse(cls, name: str | None, settings: Sequence[str]) -> "Python":
+        """`name` is an interpreter or the folder of an environment; a setting is NAME=VALUE."""
+        variables = []
+        for setting in settings:
+            variable, equals, value = setting.partition("=")
+            if not variable or not equals:
+                raise UsageError(f"cannot read the setting {setting!r}", hint="Write NAME=VALUE.")
+            variables.append((variable, value))
+        if name is None:
+            return cls(variables=tuple(variables))
+        found = shutil.which(name) or shutil.which(os.path.join(name, "bin", "python"))
+        if found is None:
+            raise UsageError(f"{name} is no Python", hint="Name an interpreter or an environment's folder.")
+        return cls(os.path.abspath(found), tuple(variables))  # Following links would leave the environment.
+
+    def __str__(self) -> str:
+        return " ".join([*map("=".join, self.variables), self.executable])
+
+    def environment(self) -> dict[str, str]:
+        variables = {**os.environ, **dict(self.variables), "PYTHONDONTWRITEBYTECODE": "1"}
+        # The side starts in another folder, where relative paths would mean something else.
+        for name in ("PYTHONPATH", "TRITON_CACHE_DIR", "GFXGATE_TUNING_DIR", "GFXGATE_CK"):
+            if variables.get(name, "") not in ("", "off"):
+                variables[name] = os.pathsep.join(map(os.path.abspath, variables[name].split(os.pathsep)))
+        return variables
+
+
+@dataclass
+class Side:
+    name: str  # a word, for its files
+    label: str  # for people
+    scratch: Scratch
+    checkout: Path  # the user's own working tree, or one in `scratch`
+    python: Python = field(default_factory=Python)
+    runs: list[Run] = field(default_factory=list)
+
+    @property
+    def root(self) -> Path:
+        return self.scratch.root_in(self.checkout)
+
+    def measure(self, options: Sequence[str]) -> None:
+        """Add one run. Its own verdict is ignored: it has no baselines, so it measures each case once."""
+        print(f"Run {len(self.runs) + 1} of {self.label}", file=sys.stderr, flush=True)
+        if not self.root.is_dir():
+            raise CannotRun(f"{self.label} has no folder {self.root.relative_to(self.checkout)}")
+        out = self.scratch.folder / f"{self.name}-{len(self.runs) + 1}"
+        (out / "none").mkdir(parents=True)
+        places = (self.scratch.top, self.checkout, _links(self.scratch.folder / "links"))
+        command = [self.python.executable, "-P", launcher.__file__, *map(str, places), "run", *options]
+        status, log = self._call([*command, f"--baselines={out / 'none'}", f"--out={out}"])
+        results = out / "results.json"
+        if status not in (ExitCode.PASS, ExitCode.FAIL, ExitCode.NO_VERDICT) or not results.exists():
+            raise self._refusal(status, log)
+        write_atomically(results, self._without_scratch(results.read_bytes()))
+        self.runs.append(read_results(results))
+
+    def _call(self, command: list[str]) -> tuple[int, bytes]:
+        log = self.scratch.folder / f"{self.name}.log"
+        with log.open("wb") as file:
+            try:
+                process = subprocess.Popen(
+                    command,
+                    cwd=self.root,
+                    env=self.python.environment(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=file,
+                    start_new_session=True,  # Ctrl-C reaches it once, from here, so that it can tidy up.
+                )
+            except OSError as error:
+                raise UsageError(f"cannot start {command[0]}: {error.strerror}") from error
+        try:
+            return process.wait(), log.read_bytes()
+        finally:
+            _stop(process)
+
+    def _refusal(self, status: int, log: bytes) -> GfxgateError:
+        lines = self._without_scratch(log).decode(errors="replace").strip().splitlines()[-_LAST_LINES:]
+        said = "\n".join(lines).removeprefix("error: ")
+        if status == ExitCode.USAGE:
+            return CannotRun(f"cannot run {self.label}: {said}")
+        return MissingError(f"{self.label} gave no results: {said or f'it ended with status {status}'}")
+
+    def _without_scratch(self, text: bytes) -> bytes:
+        """Paths as they are in the repository: the checkout is gone by the time that anyone reads them."""
+        return text.replace(os.fsencode(self.checkout) + b"/", b"") if self._is_scratch else text
+
+    @property
+    def _is_scratch(self) -> bool:
+        return self.checkout != self.scratch.top
+
+
+def _links(folder: Path) -> Path:
+    """Our packages without their neighbours in site-packages, among which is our PyTorch."""
+    if not folder.exists():
+        for group, packages in (("harness", launcher.HARNESS), ("built-in", launcher.BUILT_IN)):
+            (folder / group).mkdir(parents=True)
+            for package in packages:
+                if (spec := importlib.util.find_spec(package)) and spec.origin:
+                    (folder / group / package).symlink_to(Path(spec.origin).parent)
+    return folder
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(_SECONDS_TO_STOP)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
