@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gfxemu.isa.formats import FLOAT8, Float8, pack_halves, value_table
+from gfxemu.isa.formats import FLOAT8, Float8, pack_halves, to_f16, value_table
 from gfxemu.isa.forms import Function, vector
 from gfxemu.isa.integer import saturate
 from gfxemu.isa.operands import DTYPES, F16, F32, F64, I16, I32, U16, U32, join
@@ -56,12 +56,12 @@ def _two_from_float8(kind: str, a: Value) -> Value:
     return join(_from_float8(kind, a).view(U32), _from_float8(kind, a >> 8).view(U32))
 
 
-def _two_to_float8(form: Float8, a: Value, b: Value) -> Value:
-    return form.encode(b) << 8 | form.encode(a)
+def _two_to_float8(form: Float8, a: Value, b: Value, saturates: Value) -> Value:
+    return form.encode(b, saturates) << 8 | form.encode(a, saturates)
 
 
 for _to, _sources in {
-    "f16": "f32 i16 u16",
+    "f16": "i16 u16",
     "f32": "f16 f64 i32 u32",
     "f64": "f32 i32 u32",
     "i32": "f32 f64 i16",
@@ -72,6 +72,7 @@ for _to, _sources in {
     for _from in _sources.split():
         _function = _to_integer if _from[0] == "f" and _to[0] != "f" else _cast
         vector(f"v_cvt_{_to}_{_from}", f"{_to} <- {_from}", partial(_function, DTYPES[_to]))
+vector("v_cvt_f16_f32", "f16 <- f32 saturates", to_f16)
 for _byte in range(4):
     vector(f"v_cvt_f32_ubyte{_byte}", "f32 <- u32", lambda a, n=8 * _byte: ((a >> n) & 0xFF).astype(F32))
 vector("v_cvt_flr_i32_f32 v_cvt_floor_i32_f32", "i32 <- f32", lambda a: _to_integer(I32, np.floor(a)))
@@ -99,4 +100,6 @@ for _to, _from in (("i16", "i32"), ("u16", "u32")):
 for _kind, _form in FLOAT8.items():
     vector(f"v_cvt_f32_{_kind}", "f32 <- u32", partial(_from_float8, _kind))
     vector(f"v_cvt_pk_f32_{_kind}", "u64 <- u32", partial(_two_from_float8, _kind))
-    vector(f"v_cvt_pk_{_kind}_f32", "u16 <- f32 f32", partial(_two_to_float8, _form), keeps_high=True)
+    vector(
+        f"v_cvt_pk_{_kind}_f32", "u16 <- f32 f32 saturates", partial(_two_to_float8, _form), keeps_high=True
+    )

@@ -6,7 +6,7 @@ import numpy as np
 
 from gfxemu.arch import Arch
 from gfxemu.instruction import Instruction
-from gfxemu.isa.formats import from_bf16, to_bf16, value_table
+from gfxemu.isa.formats import flush, from_bf16, to_bf16, value_table
 from gfxemu.isa.forms import combine, vector
 from gfxemu.isa.integer import saturate
 from gfxemu.isa.operands import DTYPES, F16, F32, I32, I64, Reader, reader, with_sign, writer
@@ -81,5 +81,5 @@ vector("v_dot2_f16_f16", "f16 <- f16x2 f16x2 f16", lambda a, b, c: _float_dot("f
 vector(
     "v_dot2_bf16_bf16",
     "bf16 <- bf16x2 bf16x2 bf16",
-    lambda a, b, c: to_bf16(_float_dot("bf16", a, b, from_bf16(c)).astype(F32)),
+    lambda a, b, c: to_bf16(flush(_float_dot("bf16", a, b, flush(from_bf16(c))).astype(F32))),
 )

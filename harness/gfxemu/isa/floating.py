@@ -5,10 +5,10 @@ from functools import cache, partial
 
 import numpy as np
 
-from gfxemu.isa.formats import bits_of, exponent_field, flush
+from gfxemu.isa.formats import bits_of, exponent_field, flush, to_f16
 from gfxemu.isa.forms import Function, packed, vector
 from gfxemu.isa.fused import fma16, fma32, fma64
-from gfxemu.isa.operands import DTYPES, F16, F32, F64, I32
+from gfxemu.isa.operands import DTYPES, F32, F64, I32
 from gfxemu.waves import Value
 
 _TWO_OVER_PI_BITS = 1201
@@ -60,6 +60,10 @@ def _legacy_product(a: Value, b: Value) -> Value:
 def _unfused(a: Value, b: Value, c: Value) -> Value:
     """The older multiply-add rounds the product and knows no subnormals."""
     return flush(flush(flush(a) * flush(b)) + flush(c))
+
+
+def _fma_to_f16(a: Value, b: Value, c: Value, saturates: Value) -> Value:
+    return to_f16(fma32(a, b, c), saturates)
 
 
 @cache
@@ -134,4 +138,4 @@ vector("v_rcp_iflag_f32", "f32 <- f32", np.reciprocal)  # It is given whole numb
 vector("v_trig_preop_f64", "f64 <- f64 i32", _trig_preop)
 vector("v_fma_mix_f32", "f32 <- mix mix mix", fma32)
 for _name, _half in (("lo", 0), ("hi", 1)):
-    vector(f"v_fma_mix{_name}_f16", "f16 <- mix mix mix", lambda *abc: fma32(*abc).astype(F16), half=_half)
+    vector(f"v_fma_mix{_name}_f16", "f16 <- mix mix mix saturates", _fma_to_f16, half=_half)

@@ -30,6 +30,14 @@ def pack_halves(low: Value, high: Value) -> Value:
     return (high.view(U16).astype(U32) << 16) | low.view(U16)
 
 
+def to_f16(value: Value, saturates: Value) -> Value:
+    """A float32 rounded to nearest even. Waves that saturate turn no finite value into infinity."""
+    if np.count_nonzero(saturates):
+        largest = np.finfo(F16).max
+        value = np.where(saturates & np.isfinite(value), value.clip(-largest, largest), value)
+    return value.astype(F16)
+
+
 def from_bf16(bits: Value) -> Value:
     """The low 16 bits as float32."""
     return (bits.astype(U32) << 16).view(F32)
@@ -56,12 +64,13 @@ class Float8:
         positive = np.ldexp(significand, np.maximum(field, 1) - 1 + self.least_exponent)
         return np.concatenate([positive, [np.nan], -positive[1:]])
 
-    def encode(self, value: Value) -> Value:
-        """Round to nearest even, as uint16. What is too large becomes NaN."""
+    def encode(self, value: Value, saturates: Value) -> Value:
+        """Round to nearest even, as uint16. What is too large becomes NaN, or saturates."""
         size = np.abs(value.astype(F64))
         exponent = np.frexp(np.maximum(size, 2.0**self.least_exponent))[1] - 1
         steps = np.rint(np.ldexp(size, self.fraction_bits - exponent))
-        code = np.fmin(steps + (exponent - self.least_exponent) * (1 << self.fraction_bits), 128).astype(U16)
+        code = steps + (exponent - self.least_exponent) * (1 << self.fraction_bits)
+        code = np.fmin(code, 128 - (saturates & (value == value))).astype(U16)
         return np.where((value < 0) & (code != 0), code | 0x80, code)
 
 

@@ -1,8 +1,9 @@
 """Turns a function on NumPy values into an opcode, with every encoding and modifier of its form.
 
 A signature such as ``"u32 mask <- u32 u32"`` gives the types of the operands in the order of the text.
-Operands that the text leaves out are written ``dst`` (the destination's old value), ``vcc``, ``scc`` and
-``lane`` (the lane's number). A ``mix`` source is f32 or f16, as ``op_sel_hi`` says, and is given as f32.
+Operands that the text leaves out are written ``dst`` (the destination's old value), ``vcc``, ``scc``,
+``lane`` (the lane's number) and ``saturates`` (a mode bit). A ``mix`` source is f32 or f16, as
+``op_sel_hi`` says, and is given as f32.
 The function gets the sources and returns the result, or a tuple of them, in exactly those types.
 """
 
@@ -15,7 +16,7 @@ import numpy as np
 from gfxemu.arch import Arch
 from gfxemu.errors import Unsupported
 from gfxemu.instruction import EXEC, VCC, Instruction, parse_register
-from gfxemu.isa import dpp, sdwa
+from gfxemu.isa import dpp, mode, sdwa
 from gfxemu.isa.formats import pack_halves
 from gfxemu.isa.operands import DTYPES, F32, U32, Reader, Writer, reader, register, with_sign, writer
 from gfxemu.isa.table import define
@@ -137,6 +138,8 @@ def _build_vector(row: _Row, instruction: Instruction, arch: Arch) -> Step:
             sources.append(reader(targets[0], row.results[0], halves[-1]))
         elif kind == "vcc" or (kind == "mask" and not operands):
             sources.append(lambda waves: waves.mask(VCC))
+        elif kind == "saturates":
+            sources.append(mode.saturates)
         elif kind == "lane":
             sources.append(lambda waves: np.arange(arch.wave_size, dtype=U32).reshape(1, 1, -1))
         else:
