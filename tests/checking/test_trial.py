@@ -1,5 +1,7 @@
 """The checks around a call, with PyTorch on the host standing in for kernels."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -24,31 +26,28 @@ def finding(*args, **options):
     return caught.value
 
 
+def widened_convolution(out, x, w, stride, padding, dilation, groups, bias=None):
+    """How PyTorch sums a 16-bit convolution on the host depends on the processor."""
+    peers.aten_conv(
+        out, x.float(), w.float(), stride, padding, dilation, groups, None if bias is None else bias.float()
+    )
+
+
 def matmul(out, a, b):
     out.copy_(a.float() @ b.float())
 
 
 @pytest.mark.parametrize(
     ("family", "function"),
-    [(PERMUTE, peers.aten_permute), (GEMM, matmul), (ATOMIC, peers.aten_atomic), (CONV, peers.aten_conv)],
+    [(PERMUTE, peers.aten_permute), (GEMM, matmul), (ATOMIC, peers.aten_atomic), (CONV, widened_convolution)],
     ids=lambda value: getattr(value, "name", ""),
 )
-def test_pytorch_passes_every_case_that_any_implementation_gets(family, function, monkeypatch):
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # Its sums depend on the processor.
+def test_pytorch_passes_every_case_that_any_implementation_gets(family, function):
     cases = [case for case in family.cases if case.on == "any" and not case.only]
     cases = [case for case in cases if not case.params.get("workspace")]
-    if family is CONV:
-        function = widened_convolution
     assert len(cases) > 100
     for case in cases:
         assert attempt(family, case, function).accuracy.worst <= 1, case.id
-
-
-def widened_convolution(out, x, w, stride, padding, dilation, groups, bias=None):
-    """On the host PyTorch sums some 16-bit convolutions in 16 bits."""
-    peers.aten_conv(
-        out, x.float(), w.float(), stride, padding, dilation, groups, None if bias is None else bias.float()
-    )
 
 
 def through_bf16(out, a, b):
@@ -161,6 +160,15 @@ def test_a_function_may_return_its_outputs():
     assert finding(family, "nine-fp32", lambda x: (x.sort()[0], x.argsort().flip(0))).reason == "wrong-result"
     assert finding(family, "nine-fp32", lambda x: (x.sort()[0].half(), x.argsort())).reason == "wrong-result"
     assert "shapes" in finding(family, "nine-fp32", lambda x: None).message
+
+
+def test_a_reference_may_fill_in_the_output_as_the_function_does():
+    def reference(out, a, b):
+        out[...] = a @ b
+
+    family = replace(GEMM, reference=reference)
+    assert attempt(family, "round-fp16", matmul).accuracy.worst <= 1
+    assert finding(family, "round-fp16", through_bf16).reason == "wrong-result"
 
 
 def test_a_broken_reference_blames_the_family_and_gives_no_verdict():

@@ -54,7 +54,10 @@ def make_arguments(
 
 def named_parameters(function: Any, positional: int) -> dict[str, inspect.Parameter]:
     """The parameters that are left for keywords. `**kwargs` names none."""
-    parameters = inspect.signature(function).parameters.values()
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # A built-in such as torch.relu has no signature.
+        return {}
     return {
         parameter.name: parameter
         for place, parameter in enumerate(parameters)

@@ -135,7 +135,9 @@ class Trial:
             returned = self.family.reference(*args, **{k: v for k, v in extras.items() if k in named})
         except Exception as error:
             raise _broken_family("reference", error) from None
-        if not (expected := _as_list(returned)):
+        widened = {id(given): wide for given, wide in zip(self.arguments.call.args, args, strict=True)}
+        written = [widened.get(id(output)) for output in self.arguments.outputs]
+        if not (expected := _as_list(written if returned is None else returned)):
             raise Finding("bad-case", "the family's reference returned no tensor", Status.UNCHECKED)
         return expected
 

@@ -129,7 +129,7 @@ class Family:
     _: KW_ONLY
     # (case, maker) -> the function's arguments, as a tuple or a Call.
     inputs: Callable[[Case, Maker], Call | tuple[Any, ...]]
-    # Takes those arguments with floats widened to float64, and returns the expected output or outputs.
+    # Takes those arguments with floats widened to float64, and returns or fills in the expected outputs.
     reference: Callable[..., Any]
     cases: Sequence[Case]
     # Short for implementations={"triton": function}.

@@ -26,21 +26,23 @@ def list_jobs(
         for name, impl in family.impls.items():
             if impl.peer and site.card is None:
                 continue
-            if why := _why_left_out(name, impl, wanted):
+            offered = [(case, pickled) for case, pickled in cases if _is_offered(case, name, impl, site)]
+            if why := _why_left_out(name, impl, wanted, has_cases=bool(offered or not wanted.tables)):
                 left_out[name] = why
                 continue
             compilers[name] = resolve(impl.compiler)() if impl.compiler else f"triton {triton.__version__}"
             prebuilt = len(resolve(impl.build_jobs)(site.target)) if impl.build_jobs else 0
-            for case, pickled in cases:
-                stage = _stage(case, site)
-                offered = (not case.only or name in case.only) and (
-                    impl.takes is None or impl.takes(case, site.target)
-                )
-                uncompared = ad_hoc and case.perf and site.card is None and not pickled
-                if stage and offered and not uncompared:
-                    loose = ad_hoc or not wanted.tables
-                    jobs.append(Job(site, family.name, name, stage, case.id, loose, prebuilt, pickled))
+            jobs += [
+                Job(site, family.name, name, stage, case.id, ad_hoc or not wanted.tables, prebuilt, pickled)
+                for case, pickled in offered
+                if (stage := _stage(case, site))
+                and not (ad_hoc and case.perf and site.card is None and not pickled)
+            ]
     return jobs, _environment(site, compilers, left_out)
+
+
+def _is_offered(case: Case, name: str, impl: Implementation, site: Site) -> bool:
+    return (not case.only or name in case.only) and (impl.takes is None or impl.takes(case, site.target))
 
 
 def _stage(case: Case, site: Site) -> Stage | None:
@@ -75,9 +77,11 @@ def _check_peers(families: dict[str, Family], site: Site, wanted: CaseSources) -
         )
 
 
-def _why_left_out(name: str, impl: Implementation, wanted: CaseSources) -> str | None:
+def _why_left_out(name: str, impl: Implementation, wanted: CaseSources, *, has_cases: bool) -> str | None:
     if impl.peer and name not in wanted.peers:
         return f"not asked for; add --peer {name}"
+    if not has_cases and impl.takes:
+        return "it has no kernel for this target"
     return resolve(impl.unavailable)() if impl.unavailable else None
 
 
