@@ -10,6 +10,7 @@ import numpy as np
 from gfxemu.errors import Fault
 from gfxemu.instruction import EXEC
 from gfxemu.isa.addressing import SWIZZLED
+from gfxemu.linking import CONSTANTS
 from gfxemu.memory.views import View
 from gfxemu.program import Program
 from gfxemu.records import USER_SGPRS, Dim3
@@ -86,10 +87,16 @@ class Dispatch:
         items = [groups * threads for groups, threads in zip(self.grid, self.block, strict=True)]
         scratch = self.program.descriptor.scratch_bytes
         packet = struct.pack("<5H2x5I", 0, 3, *self.block, *items, scratch, self.lds_bytes)
-        return {
+        segments = {
             "kernarg_segment_ptr": np.frombuffer(self.kernarg.ljust(size, b"\0"), np.uint8).copy(),
             "dispatch_ptr": np.frombuffer(packet.ljust(64, b"\0"), np.uint8).copy(),
         }
+        if self.program.constants:
+            segments["constants"] = np.frombuffer(self.program.constants, np.uint8).copy()
+        return segments
+
+    def _address(self, segment: str) -> Value:
+        return np.array([self._segments[segment].ctypes.data], np.uint64).view(np.uint32)
 
     @property
     def views(self) -> list[View]:
@@ -103,12 +110,12 @@ class Dispatch:
         index = 0
         for name in descriptor.user_sgprs:
             if name in self._segments:
-                waves.s[index : index + 2] = np.array([self._segments[name].ctypes.data], np.uint64).view(
-                    np.uint32
-                )
+                waves.s[index : index + 2] = self._address(name)
             elif name == "private_segment_buffer":
                 waves.s[index + 1] = SWIZZLED
             index += USER_SGPRS[name]
+        if self.program.constants:
+            waves.s[CONSTANTS : CONSTANTS + 2] = self._address("constants")
         index = descriptor.user_sgpr_count
         for wanted, ids in zip(descriptor.workgroup_ids, self.coordinates(workgroups), strict=True):
             if wanted:

@@ -11,6 +11,7 @@ from gfxemu.errors import Unsupported
 from gfxemu.flow import Flow
 from gfxemu.isa import Decoded, decode
 from gfxemu.isa.control import CONDITIONS
+from gfxemu.linking import Linker
 from gfxemu.listing import Argument, read_listing, split_assembly
 from gfxemu.loops import WaitLoop, find_wait_loops
 from gfxemu.records import Descriptor, KernelInfo
@@ -78,6 +79,8 @@ class Program:
         self.descriptor = descriptor
         self.listing = read_listing(code)
         self.arguments: tuple[Argument, ...] = ()
+        self.constants = b""
+        """Tables that the code reads, such as those of the device library."""
         if not self.listing.texts:
             raise ValueError(f"the code of {descriptor.name} holds no instruction")
 
@@ -85,7 +88,9 @@ class Program:
     def from_assembly(cls, assembly: str, arch: str) -> "Program":
         """From a compiler's whole output for one kernel, such as Triton's ``asm["amdgcn"]``."""
         code, descriptor, arguments = split_assembly(assembly)
-        program = cls(code, descriptor, arch)
+        linker = Linker(assembly) if "@rel32" in code else None
+        program = cls(linker.link(code) if linker else code, descriptor, arch)
+        program.constants = linker.constants if linker else b""
         program.arguments = arguments
         return program
 
@@ -121,6 +126,11 @@ class Program:
     def uses_lds(self) -> bool:
         """Whether the kernel has an LDS instruction."""
         return any(text.startswith("ds_") for text in self.listing.texts)
+
+    @cached_property
+    def waits(self) -> bool:
+        """Whether the kernel has a loop in which a workgroup waits for another."""
+        return any(block.loop is not None and not block.loop.contends for block in self.blocks)
 
     @cached_property
     def contends(self) -> bool:
