@@ -29,6 +29,8 @@ class Arch:
 
     stores_count_as_loads: bool = True
     """Whether ``vmcnt`` counts stores too, where other targets have a counter for them."""
+    most_in_flight: tuple[int, int] = (63, 15)
+    """What ``vmcnt`` and ``lgkmcnt`` can count to. A wave stalls rather than have more under way."""
     zeroes_high_half: bool = True
     """Whether a plain 16-bit result clears the other half of its register."""
     cmpx_writes_destination: bool = True
@@ -98,6 +100,7 @@ _ROWS = (
         vgprs_per_simd=1536,
         vgpr_granule=24,
         stores_count_as_loads=False,
+        most_in_flight=(63, 63),
         zeroes_high_half=False,
         cmpx_writes_destination=False,
         matrix_flushes=frozenset({"bf16"}),

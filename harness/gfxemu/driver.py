@@ -108,12 +108,12 @@ class _Driver:
         return self.benchmark
 
     def benchmark(self, kernel_call: Callable[[], None], quantiles: Sequence[float] = (0.5,)) -> list[float]:
-        """Rank an autotuner's configuration by cost. The trial stays on record, but costs nothing."""
+        """Rank an autotuner's configuration by instructions. The trial stays on record, but costs nothing."""
         first = len(self.device.launches)
         kernel_call()
         score = 0
         for launch in self.device.launches[first:]:
-            score += launch.cost["instructions"] + launch.cost["transactions"]
+            score += launch.cost["instructions"]
             launch.cost.update(dict.fromkeys(launch.cost, 0))
         return [float(score)] * len(quantiles)
 

@@ -34,6 +34,18 @@ def dispatch_order(workgroups: int, capacity: int, seed: int) -> Value:
     return order
 
 
+def separate_neighbours(order: Value, capacity: int, size: int) -> None:
+    """Deal the workgroups of each two batches between them, so that most neighbours land in different ones.
+
+    In one batch a producer is always ahead of its consumer, which hides a wait that does not wait, such
+    as one on a stale flag. The parity of the set bits splits pairs at every power-of-two distance.
+    """
+    for start in range(0, len(order), capacity):
+        window = order[start : start + capacity]
+        position = np.arange(len(window))
+        window[:] = window[np.lexsort((np.bitwise_count(position) & 1, position // (2 * size)))]
+
+
 class Scheduler:
     """Runs one launch."""
 
@@ -48,6 +60,9 @@ class Scheduler:
         if seed:
             # Workgroups of one batch advance in step. With several, some finish before others start.
             self.largest = min(self.largest, -(-dispatch.workgroups // (2 + (abs(seed) - 1) % 3)))
+        if dispatch.program.waits:
+            self.largest = min(self.largest, -(-dispatch.workgroups // 2))
+            separate_neighbours(self.waiting, self.capacity, self.largest)
         self.smallest = min(max(_CONTENDED_LANES // lanes, 1), self.largest)
         self.size = self.smallest if dispatch.program.contends else self.largest
 

@@ -45,7 +45,7 @@ def ints(count):
 @pytest.mark.parametrize(
     ("removed", "kind"),
     [
-        (r"s_waitcnt vmcnt\(\d+\)", "missing-waitcnt"),
+        (r"s_waitcnt vmcnt\(\d+\)\n", "missing-waitcnt"),
         (r"s_waitcnt lgkmcnt\(\d+\)(?=\n\tv_(mfma|wmma))", "missing-waitcnt"),
         ("s_barrier", "lds-race"),
     ],
@@ -85,6 +85,37 @@ def test_vector_loads_complete_in_order(wait, used, kind):
 def test_scalar_loads_complete_in_any_order(count, kind):
     loads = "s_load_dword s8, s[4:5], 0x0\ns_load_dword s9, s[4:5], 0x4"
     assert kind_of(run_text, f"{loads}\ns_waitcnt lgkmcnt({count})\ns_mov_b32 s10, s8", ints(2)) == kind
+
+
+@pytest.mark.parametrize(("later", "kind"), [(62, "missing-waitcnt"), (63, None)])
+def test_a_load_is_complete_once_the_counter_is_full_of_later_ones(later, kind):
+    loads = "global_load_dword v2, v1, s[4:5]\n" + "global_load_dword v3, v1, s[4:5]\n" * later
+    assert kind_of(run_text, f"{loads}v_mov_b32_e32 v4, v2", ints(64)) == kind
+
+
+@pytest.mark.parametrize(("between", "kind"), [(BARRIER, None), ("", "lds-race")])
+@pytest.mark.parametrize("partner", ["0x100", "s9"], ids=["same addresses", "own addresses"])
+def test_workgroups_that_take_different_paths_are_each_checked(between, kind, partner):
+    out = ints(4 * 128)
+    code = f"""
+        s_bitcmp1_b32 s2, 0
+        s_cbranch_scc0 done
+        s_lshl2_add_u32 s9, s2, 0x100
+        v_xor_b32_e32 v2, {partner}, v1
+        ds_write_b32 v1, v0
+        {between}
+        ds_read_b32 v3, v2
+        v_lshl_add_u32 v1, s2, 9, v1
+        s_waitcnt lgkmcnt(0)
+        global_store_dword v1, v3, s[4:5]
+        done:
+    """
+    assert kind_of(run_text, code, out, workgroups=4, threads=128, lds=512) == kind
+    rows = [
+        [(thread ^ 64 ^ group * (partner == "s9")) * (group % 2) for thread in range(128)]
+        for group in range(4)
+    ]
+    assert kind or out.reshape(4, 128).tolist() == rows
 
 
 def test_sanitizers_can_be_switched_off():

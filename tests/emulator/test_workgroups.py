@@ -116,6 +116,14 @@ def test_waiting_for_a_neighbour_finishes_in_any_order(target, seed, step):
     assert out.tolist() == list(range(1, 11))[::-step]
 
 
+@pytest.mark.parametrize("step", [-1, 1])
+def test_a_consumer_runs_ahead_of_its_producer_when_the_flag_is_stale(step):
+    out = ints(10) + 100
+    with gfxemu.emulate("gfx942"):
+        chain_kernel[(10,)](out, ints(10) + 1, step, 10)
+    assert out.max() > 100
+
+
 @pytest.mark.parametrize("target", ONE_OF_EACH_WAVE_SIZE)
 def test_waiting_for_a_flag_that_nobody_sets_is_a_deadlock(target):
     with gfxemu.emulate(target), pytest.raises(gfxemu.Fault, match=r"test_workgroups\.py:\d+") as caught:

@@ -42,7 +42,7 @@ def define(names: str, unit: str, build: Builder, modifiers: Iterable[str] = ())
         OPCODES[name] = Opcode(unit, build, frozenset(modifiers))
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def decode(text: str, arch: str) -> Decoded:
     """Decode one instruction, or raise `Unsupported`."""
     instruction = parse_instruction(text)

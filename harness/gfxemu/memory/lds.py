@@ -30,20 +30,20 @@ class Lds:
 
     def load(self, waves: Waves, address: Value, offset: int, width: int) -> Value:
         """One item for each lane. A read past the allocation is like one of unwritten LDS."""
-        pattern = self._pattern(waves, address, width)
+        pattern, rows = self._pattern(waves, address, width)
         if not pattern.empty and (pattern.low + offset < 0 or pattern.high + offset > self.size):
             if self.checker is not None:
-                self.checker.suspect(self._outside("out-of-bounds-read", waves, pattern, offset))
+                self.checker.suspect(self._outside("out-of-bounds-read", waves, pattern, rows, offset))
             inside = (address + np.uint32(offset)).astype(np.int64) + width <= self.size
             active = inside if waves.enabled is None else inside & waves.enabled
-            pattern = find_pattern(address, active, self.shape, width)
+            pattern, rows = find_pattern(address, active, self.shape, width)
         if pattern.empty:
             return self._blank(width)
         unit = pattern.unit(offset)
         cells = pattern.cells(unit, offset, self.row_bytes)
         if self.checker is not None:
-            self.checker.read(waves.pc, pattern, offset, cells)
-        items = self._rows(pattern, unit).take(cells, axis=1).view(UNITS[width])
+            self.checker.read(waves.pc, pattern, rows, offset, cells)
+        items = self._cells(pattern, unit).take(cells, axis=1).view(UNITS[width])
         if pattern.complete:
             return items.ravel()
         result = self._blank(width)
@@ -52,25 +52,28 @@ class Lds:
 
     def store(self, waves: Waves, address: Value, offset: int, items: Value) -> None:
         """Store one item for each enabled lane."""
-        pattern = self._writable(waves, address, offset, items.itemsize)
+        pattern, rows = self._writable(waves, address, offset, items.itemsize)
         if pattern.empty:
             return
         unit = pattern.unit(offset)
         cells = pattern.cells(unit, offset, self.row_bytes)
-        rows = self._rows(pattern, unit)
-        items = items.reshape(len(rows), -1)
+        contents = self._cells(pattern, unit)
+        items = items.reshape(len(contents), -1)
         if not pattern.complete:
             items = items.take(pattern.lanes, axis=1)
-        rows[:, cells] = items.view(rows.dtype)
+        if rows is None:
+            contents[:, cells] = items.view(contents.dtype)
+        else:
+            contents[rows.nonzero()[0][:, None], cells] = items[rows].view(contents.dtype)
         if self.checker is not None:
-            self.checker.wrote(waves.pc, pattern, offset, cells, items)
+            self.checker.wrote(waves.pc, pattern, rows, offset, cells, items)
 
     def atomic(
         self, waves: Waves, address: Value, offset: int, atomic: Atomic, operands: list[Value]
     ) -> Value:
         """Apply an atomic for each enabled lane; return what each saw."""
         width = atomic.width
-        pattern = self._writable(waves, address, offset, width)
+        pattern, rows = self._writable(waves, address, offset, width)
         result = self._blank(width)
         if pattern.empty:
             return result
@@ -78,38 +81,45 @@ class Lds:
             raise Violation("out-of-bounds-write", "misaligned atomic on LDS")
         index, lanes = pattern.cells(width, offset, self.row_bytes), pattern.lanes
         if self.checker is not None:
-            self.checker.expect_written(waves.pc, pattern, offset, index)
+            self.checker.expect_written(waves.pc, pattern, rows, offset, index)
         if pattern.shared:
-            rows = np.arange(self.shape[0])[:, None]
+            rows = (np.arange(self.shape[0]) if rows is None else rows.nonzero()[0])[:, None]
             index = (rows * (self.row_bytes // width) + index).ravel()
             lanes = (rows * self.shape[1] * self.shape[2] + lanes).ravel()
         cells = self.bytes.view(atomic.dtype).ravel()
         result[lanes] = atomic.apply(cells, index, [operand[lanes] for operand in operands])
         return result
 
-    def _rows(self, pattern: Pattern, unit: int) -> Value:
+    def _cells(self, pattern: Pattern, unit: int) -> Value:
         """One row a workgroup for a shared pattern, else all of them in one."""
         cells = self.bytes.view(UNITS[unit])
         return cells if pattern.shared else cells.reshape(1, -1)
 
-    def _pattern(self, waves: Waves, address: Value, width: int) -> Pattern:
-        pattern = find_pattern(address, waves.enabled, self.shape, width)
+    def _pattern(self, waves: Waves, address: Value, width: int) -> tuple[Pattern, Value | None]:
+        pattern, rows = find_pattern(address, waves.enabled, self.shape, width)
         if self.cost is not None and not pattern.empty:
-            copies = self.shape[0] if pattern.shared else 1
-            self.cost["bank_conflicts"] += pattern.bank_conflicts(self.banks) * copies
-        return pattern
+            users = self.shape[0] if rows is None else int(np.count_nonzero(rows))
+            self.cost["bank_conflicts"] += pattern.bank_conflicts(self.banks) * (
+                users if pattern.shared else 1
+            )
+        return pattern, rows
 
-    def _writable(self, waves: Waves, address: Value, offset: int, width: int) -> Pattern:
-        pattern = self._pattern(waves, address, width)
+    def _writable(
+        self, waves: Waves, address: Value, offset: int, width: int
+    ) -> tuple[Pattern, Value | None]:
+        pattern, rows = self._pattern(waves, address, width)
         if not pattern.empty and (pattern.low + offset < 0 or pattern.high + offset > self.size):
-            raise self._outside("out-of-bounds-write", waves, pattern, offset)
-        return pattern
+            raise self._outside("out-of-bounds-write", waves, pattern, rows, offset)
+        return pattern, rows
 
     def _blank(self, width: int) -> Value:
         return np.full(math.prod(self.shape) * width, self.fill, np.uint8).view(UNITS[width])
 
-    def _outside(self, kind: FaultKind, waves: Waves, pattern: Pattern, offset: int) -> Violation:
+    def _outside(
+        self, kind: FaultKind, waves: Waves, pattern: Pattern, rows: Value | None, offset: int
+    ) -> Violation:
         which = pattern.addresses.argmin() if pattern.low + offset < 0 else pattern.addresses.argmax()
         address = pattern.addresses[which] + offset
         detail = f"{pattern.width} bytes at LDS address {address}, of {self.size} allocated"
-        return Violation(kind, detail, int(pattern.lanes[which]), waves.pc)
+        first = 0 if rows is None else int(rows.argmax()) * self.shape[1] * self.shape[2]
+        return Violation(kind, detail, first + int(pattern.lanes[which]), waves.pc)

@@ -12,7 +12,7 @@ _BANK_BYTES = 4
 class Pattern:
     """The active lanes of an access and their addresses, without the instruction's offset.
 
-    A `shared` pattern holds one workgroup's lanes and stands for every workgroup of the batch.
+    A `shared` pattern holds one workgroup's lanes and stands for several workgroups.
     """
 
     def __init__(self, address: Value, active: Value | None, shape: tuple[int, int, int], width: int) -> None:
@@ -62,16 +62,24 @@ class Pattern:
         return self._conflicts[banks]
 
 
-def find_pattern(address: Value, active: Value | None, shape: tuple[int, int, int], width: int) -> Pattern:
-    """The pattern of these uint32 addresses."""
-    address = _first_if_all_agree(address)
-    if active is not None:
-        active = _first_if_all_agree(active)
-    if _varies(address) or (active is not None and _varies(active)):
-        return Pattern(address, active, shape, width)
+def find_pattern(
+    address: Value, active: Value | None, shape: tuple[int, int, int], width: int
+) -> tuple[Pattern, Value | None]:
+    """The pattern of these uint32 addresses and, if it is shared by only some workgroups, a mask of those."""
+    rows, one_address, one_active = None, address, active
+    if active is not None and _varies(active):
+        rows = active.any(axis=(1, 2))
+        if not np.count_nonzero(rows):
+            return _shared_pattern(b"", None, (1, 0, shape[2]), width), None
+        one_active = _first_if_all_agree(active[rows])
+    if _varies(address):
+        one_address = _first_if_all_agree(address if rows is None else address[rows])
+    if _varies(one_address) or (one_active is not None and _varies(one_active)):
+        return Pattern(address, active, shape, width), None
     one = (1, shape[1], shape[2])
-    mask = None if active is None else expand(active, one).tobytes()
-    return _shared_pattern(expand(address, one).tobytes(), mask, one, width)
+    mask = None if one_active is None or every(one_active) else expand(one_active, one).tobytes()
+    pattern = _shared_pattern(expand(one_address, one).tobytes(), mask, one, width)
+    return pattern, None if rows is None or every(rows) else rows
 
 
 def _varies(value: Value) -> bool:
@@ -79,7 +87,7 @@ def _varies(value: Value) -> bool:
 
 
 def _first_if_all_agree(value: Value) -> Value:
-    return value[:1] if _varies(value) and every(value == value[:1]) else value
+    return value[:1] if every(value == value[:1]) else value
 
 
 @lru_cache(maxsize=2048)

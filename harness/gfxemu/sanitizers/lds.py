@@ -4,7 +4,7 @@ Accesses are only logged as they happen. A barrier then compares all those since
 read what another wrote only if it wrote the same itself, and waves may share a cell only with equal bytes.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -24,8 +24,8 @@ class _Access:
     offset: int
     items: Value | None
     """What a write stored; None for a read."""
-    open: Value | None = None
-    """The workgroups that have not passed a barrier since; None for all."""
+    open: Value | None
+    """The workgroups that made it and have not passed a barrier since; None for all."""
 
 
 class LdsChecker:
@@ -37,33 +37,44 @@ class LdsChecker:
         self.row_bytes = contents.shape[1]
         self.written = np.zeros((1, self.row_bytes), np.uint8)
         """1 for each byte that was written. One row stands for all workgroups until they differ."""
-        self.log: dict[tuple[int, Pattern, int], _Access] = {}
-        self.has_writes = False
+        self.log: dict[tuple[int, Pattern, int, bytes | None], _Access] = {}
         self.doubt: Violation | None = None
 
     def suspect(self, violation: Violation) -> None:
         """Keep the first read of bytes that nothing wrote; see `sanitizers.uninitialized`."""
         self.doubt = self.doubt or violation
 
-    def read(self, pc: int, pattern: Pattern, offset: int, cells: Value) -> None:
-        """Note a read."""
-        self.expect_written(pc, pattern, offset, cells)
-        if self.shape[1] > 1:
-            self.log[pc, pattern, offset] = _Access(pc, pattern, offset, None)
+    def read(self, pc: int, pattern: Pattern, rows: Value | None, offset: int, cells: Value) -> None:
+        """Note a read by these workgroups (None for all that the pattern holds or stands for)."""
+        self.expect_written(pc, pattern, rows, offset, cells)
+        self._note(_Access(pc, pattern, offset, None, rows))
 
-    def wrote(self, pc: int, pattern: Pattern, offset: int, cells: Value, items: Value) -> None:
+    def wrote(
+        self, pc: int, pattern: Pattern, rows: Value | None, offset: int, cells: Value, items: Value
+    ) -> None:
         """Note a write."""
-        unit = UNITS[pattern.unit(offset)]
-        self._flags(pattern).view(unit)[:, cells] = _ALL_WRITTEN[unit]
-        if self.shape[1] > 1:
-            self.log[pc, pattern, offset] = _Access(pc, pattern, offset, items)
-            self.has_writes = True
+        self._note(_Access(pc, pattern, offset, items, rows))
+        if not self._all_written(pattern, rows, offset):
+            unit = UNITS[pattern.unit(offset)]
+            chosen = slice(None) if rows is None else rows.nonzero()[0][:, None]
+            self._flags(pattern, rows).view(unit)[chosen, cells] = _ALL_WRITTEN[unit]
 
-    def expect_written(self, pc: int, pattern: Pattern, offset: int, cells: Value) -> None:
+    def _note(self, access: _Access) -> None:
+        if self.shape[1] > 1:
+            rows = None if access.open is None else access.open.tobytes()
+            self.log[access.pc, access.pattern, access.offset, rows] = access
+
+    def expect_written(
+        self, pc: int, pattern: Pattern, rows: Value | None, offset: int, cells: Value
+    ) -> None:
         """Grow suspicious if a lane touches a byte that nothing has written."""
-        if self.doubt or every(self.written[:, pattern.low + offset : pattern.high + offset]):
+        if self.doubt or self._all_written(pattern, rows, offset):
             return
-        flags = self._flags(pattern).view(UNITS[pattern.unit(offset)]).take(cells, axis=1).view(np.uint8)
+        flags = (
+            self._flags(pattern, rows).view(UNITS[pattern.unit(offset)]).take(cells, axis=1).view(np.uint8)
+        )
+        if rows is not None:
+            flags[~rows] = 1
         if not every(flags):
             row, byte = divmod(int(flags.argmin()), flags.shape[1])
             which, within = divmod(byte, pattern.width)
@@ -72,28 +83,34 @@ class LdsChecker:
             detail = f"read of LDS address {address}, which nothing wrote; the result depends on it"
             self.suspect(Violation("uninitialized-lds", detail, lane, pc))
 
-    def _flags(self, pattern: Pattern) -> Value:
-        if pattern.shared:
-            return self.written
-        if len(self.written) == 1:
+    def _all_written(self, pattern: Pattern, rows: Value | None, offset: int) -> bool:
+        """The quick test: every byte from the lowest address to the highest."""
+        span = self.written[:, pattern.low + offset : pattern.high + offset]
+        return every(span if rows is None or len(span) == 1 else span[rows])
+
+    def _flags(self, pattern: Pattern, rows: Value | None) -> Value:
+        if len(self.written) == 1 and not (pattern.shared and rows is None):
             self.written = self.written.repeat(self.shape[0], axis=0)
-        return self.written.reshape(1, -1)
+        return self.written if pattern.shared else self.written.reshape(1, -1)
 
     def barrier(self, released: Value | None, in_flight: set[int]) -> None:
         """These workgroups (None for all) pass a barrier, which does not order the writes in flight."""
-        accesses = list(self.log.values())
-        if self.has_writes and not self._surely_private(accesses):
+        accesses = [
+            access
+            for access in self.log.values()
+            if released is None or access.open is None or np.count_nonzero(access.open & released)
+        ]
+        if any(access.items is not None for access in accesses) and not self._surely_private(accesses):
             self._compare(accesses, np.ones(self.shape[0], bool) if released is None else released)
         kept = {}
         for key, access in self.log.items():
             if access.pc in in_flight:
                 kept[key] = access
             elif released is not None:
-                still = ~released if access.open is None else access.open & ~released
-                if still.any():
-                    kept[key] = replace(access, open=still)
+                access.open = ~released if access.open is None else access.open & ~released
+                if np.count_nonzero(access.open):
+                    kept[key] = access
         self.log = kept
-        self.has_writes = any(access.items is not None for access in kept.values())
 
     def _surely_private(self, accesses: list[_Access]) -> bool:
         if not all(access.pattern.shared for access in accesses):

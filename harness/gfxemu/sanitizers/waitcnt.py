@@ -4,6 +4,7 @@ The emulator finishes each load at once, so this follows the counters on paper. 
 on the path taken and not on the data, which lets a block be checked once for each state it is entered in.
 """
 
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
@@ -21,7 +22,6 @@ NOTHING: Pending = frozenset()
 _COUNTERS = {"vmem": "vmcnt", "lds": "lgkmcnt", "smem": "lgkmcnt"}
 _WAIT = re.compile(r"(vmcnt|lgkmcnt)\((\d+)\)")
 _FILLS = re.compile(r"load|read|_rtn|permute|swizzle")
-_OLDEST = 64
 
 
 def merge(first: Pending, second: Pending) -> Pending:
@@ -46,6 +46,7 @@ def after_jump_back(pending: Pending) -> Pending:
 def check_waits(pcs: range, block: Sequence[Decoded], pending: Pending, arch: Arch) -> Pending:
     """Follow one block and return what is in flight after it."""
     issued = dict.fromkeys(_COUNTERS, 0)
+    room = {"vmem": arch.most_in_flight[0], "lds": arch.most_in_flight[1], "smem": math.inf}
     # The last field holds the value of `issued` just after the operation, so that ageing is free.
     flights = [(unit, pc, filled, -age) for unit, pc, filled, age in pending]
     busy = frozenset[int]().union(*(flight[2] for flight in flights))
@@ -60,6 +61,7 @@ def check_waits(pcs: range, block: Sequence[Decoded], pending: Pending, arch: Ar
         elif unit in _COUNTERS or (busy and unit != "sync"):
             used, filled = _registers(instruction.text, arch.name)
             if not (busy.isdisjoint(used) and busy.isdisjoint(filled)):
+                flights = [flight for flight in flights if issued[flight[0]] - flight[3] < room[flight[0]]]
                 _check_use(pc, unit, used, filled, flights)
             if unit in _COUNTERS and (filled or unit == "lds" or arch.stores_count_as_loads):
                 issued[unit] += 1
@@ -69,7 +71,8 @@ def check_waits(pcs: range, block: Sequence[Decoded], pending: Pending, arch: Ar
     youngest: dict[tuple[str, int, frozenset[int]], int] = {}
     for unit, pc, filled, stamp in flights:
         age = 0 if unit == "smem" else issued[unit] - stamp
-        youngest[unit, pc, filled] = min(age, youngest.get((unit, pc, filled), _OLDEST))
+        if age < youngest.get((unit, pc, filled), room[unit]):
+            youngest[unit, pc, filled] = age
     return frozenset((*key, age) for key, age in youngest.items())
 
 
@@ -105,7 +108,7 @@ def _name(number: int) -> str:
     return f"a{number - FIRST_AGPR}" if number >= FIRST_AGPR else f"v{number}"
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def _registers(text: str, arch: str) -> tuple[frozenset[int], frozenset[int]]:
     """The half-registers that an instruction uses at once, and those that it fills later."""
     item = decode(text, arch)
