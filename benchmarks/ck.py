@@ -8,7 +8,6 @@ The goals are 600 s cold and 20 s warm on two cores. `cold` builds the default s
 
 import argparse
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -36,13 +35,9 @@ SHAPES = [
 
 @contextmanager
 def timed(name: str, goal: int) -> Iterator[None]:
-    def cpu() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    wall, spent = time.perf_counter(), cpu()
+    start = time.perf_counter()
     yield
-    print(f"{name}: {time.perf_counter() - wall:.1f} s (goal {goal}), {cpu() - spent:.1f} CPU s in children")
+    print(f"{name}: {time.perf_counter() - start:.1f} s (goal {goal})")
 
 
 def cold() -> None:

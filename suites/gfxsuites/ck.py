@@ -1,6 +1,7 @@
 """Composable Kernel as an implementation of the convolution family."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -64,12 +65,26 @@ def _unavailable() -> str | None:
         raise UsageError(str(error)) from None
 
 
+def _compiler() -> str:
+    availability = _module("availability")
+    return availability.compiler_version() if availability else "unknown"
+
+
+def _build_jobs(target: str) -> list[Any]:
+    """Empty if CK's lists cannot be read, which each case then reports as a broken build."""
+    availability, errors = _module("availability"), _module("errors")
+    if availability and errors:
+        with suppress(errors.BuildError):
+            return availability.build_jobs(target)
+    return []
+
+
 IMPLEMENTATION = Implementation(
     f"{_PACKAGE}:conv",
     candidates=f"{_PACKAGE}:candidates",
     choose=f"{_PACKAGE}:choose",
     takes=_takes,
     unavailable=_unavailable,
-    compiler=f"{_PACKAGE}:compiler_version",
-    build_jobs=f"{_PACKAGE}:build_jobs",
+    compiler=_compiler,
+    build_jobs=_build_jobs,
 )
