@@ -97,6 +97,7 @@ class Checker:
             with autotune.pinned(tunings.winners()):
                 self.chosen = self._attempt(trial, measure=self._measured)
         for schedule in range(1, self.case.schedules):
+            self._inherit(trial)  # A repeat would find its own right answers in a stale workspace.
             try:
                 with autotune.pinned(tunings.winners()):
                     self._attempt(trial, schedule=schedule)
