@@ -8,7 +8,7 @@ from gfxkernels.launch import cdiv
 _REGISTER_FILE = 65536
 _REGISTERS_BESIDE_SUMS = 64
 _RESERVED_LDS = 1024
-_FMA_SLOWDOWN = 24
+_FMA_SLOWDOWN = 20
 """How much longer an fp32 product takes on the vector unit than a 16-bit one on the matrix unit."""
 
 
@@ -35,59 +35,69 @@ class Tile:
 
 
 @dataclass(frozen=True)
-class Loads:
-    """How a kernel reads its two operands: the size of an element, and the bytes of each one's vectors."""
+class Load:
+    """How a kernel reads one operand."""
 
-    item_bytes: int
-    left: int
-    right: int
+    vector_bytes: int
+    straddling: bool = False
+    """Whether its rows begin inside a 32-byte sector of memory."""
 
 
 @dataclass(frozen=True)
+class Loads:
+    item_bytes: int
+    left: Load
+    right: Load
+
+    @property
+    def narrowest(self) -> int:
+        return min(self.left.vector_bytes, self.right.vector_bytes)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Rates:
     """Microseconds, fitted to sweeps of 16-bit problems on an H200. They rank tiles and predict no time."""
 
-    product: float
-    """For one multiply-add of a step."""
-    left: float
-    """For one byte of a step's left operand."""
+    product: float  # for one multiply-add
+    left: float  # for one byte of the left operand
     right: float
-    narrow: float
-    """The share that is added to a byte's cost for each extra load that a 16-byte vector is split into."""
-    step: float
-    """For a step, whatever its size."""
-    solo: float
-    """For a step, unless another workgroup's work hides it."""
-    latency: float
-    """For a load to arrive. The stages of the pipeline divide it."""
-    blocking: float
-    """The same for a load of under four bytes, which cannot be pipelined."""
-    start: float
-    finish: float
-    """For one element of a tile's result."""
-    memory: float
-    """For one byte of device memory."""
+    narrow: float  # the share added to that for each further load that 16 bytes take
+    straddle: float = 0.0  # the share added for rows that straddle sectors
+    crowd: float = 0.0  # the share added when every compute unit reads at once
+    step: float  # for a step of any size
+    solo: float = 0.0  # for a step, unless another workgroup's work hides it
+    latency: float  # for a load to arrive; the pipeline's stages divide it
+    blocking: float  # for a load of under four bytes, which cannot be pipelined
+    start: float = 0.0  # for a workgroup
+    stage: float = 0.0  # for filling one stage of its pipeline
+    finish: float  # for one element of its result
+    memory: float  # for one byte of device memory
 
     def waves(self, device: Device, tile: Tile, loads: Loads, workgroups: int, steps: int) -> float:
         """The time of `workgroups`, each of `steps` steps, as the busiest compute unit sees it."""
-        work, alone = self._step(tile, loads)
+        work = self._work(tile, loads, busy=min(workgroups / device.units, 1))
+        exposed = self.solo + (self.blocking if loads.narrowest < 4 else 0.0)
+        alone = smooth_max(work + exposed, self.latency / max(tile.stages - 1, 1))
 
         def together(count: int) -> float:
-            stepping = steps * smooth_max(alone, count * work)
-            return self.start + stepping + count * tile.m * tile.n * self.finish if count else 0.0
+            ends = self.start + tile.stages * self.stage + count * tile.m * tile.n * self.finish
+            return ends + steps * smooth_max(alone, count * work) if count else 0.0
 
         resident = max(tile.resident(device, loads.item_bytes), 1)
         full, rest = divmod(cdiv(workgroups, device.units), resident)
         return full * together(resident) + together(rest)
 
-    def _step(self, tile: Tile, loads: Loads) -> tuple[float, float]:
-        """A step's share of a busy compute unit, and its time when it has the unit to itself."""
-        left = tile.m * self.left * (1 + self.narrow * (16 / loads.left - 1))
-        right = tile.n * self.right * (1 + self.narrow * (16 / loads.right - 1))
+    def _work(self, tile: Tile, loads: Loads, busy: float) -> float:
+        """How long one step occupies a compute unit."""
+        operands = tile.m * self.left * self._factor(loads.left) + tile.n * self.right * self._factor(
+            loads.right
+        )
+        reading = operands * loads.item_bytes * (1 + self.crowd * busy)
         products = tile.m * tile.n * self.product * (_FMA_SLOWDOWN if loads.item_bytes == 4 else 1)
-        work = tile.k * smooth_max(products, (left + right) * loads.item_bytes) + self.step
-        exposed = self.solo + (self.blocking if min(loads.left, loads.right) < 4 else 0.0)
-        return work, smooth_max(work + exposed, self.latency / max(tile.stages - 1, 1))
+        return tile.k * smooth_max(products, reading) + self.step
+
+    def _factor(self, load: Load) -> float:
+        return 1 + self.narrow * (16 / load.vector_bytes - 1) + self.straddle * load.straddling
 
 
 def smooth_max(a: float, b: float) -> float:

@@ -8,6 +8,8 @@ from gfxkernels.launch import Kernel, divide
 
 PROLOGUES = (None, "relu", "square", "neg")
 _RELU, _SQUARE, _NEG = (tl.constexpr(PROLOGUES.index(name)) for name in ("relu", "square", "neg"))
+_TINY = tl.constexpr(2.0**-119)
+"""From here up a bf16 number is a multiple of the least normal fp32 one, so no sum of them is subnormal."""
 
 
 @triton.jit
@@ -17,28 +19,27 @@ def _apply(prologue: tl.tensor, values: tl.tensor) -> tl.tensor:
     return values * tl.where(prologue == _SQUARE, values, tl.where(prologue == _NEG, -1.0, 1.0))
 
 
-# fmt: off
 @Kernel
 def scatter(
-    sums: tl.tensor, index: tl.tensor, src: tl.tensor,
+    sums: tl.tensor, index: tl.tensor, src: tl.tensor, tiny_sums: tl.tensor,
     count: tl.int32, block: tl.int32, columns: tl.int32, by_columns: tl.int64, bins: tl.int64,
     lowest: tl.int64, copies: tl.int32, prologue: tl.int32,
     sums_p: tl.int64, sums_r: tl.int64, sums_c: tl.int64,
-    index_r: tl.int64, src_r: tl.int64, src_c: tl.int64,
+    index_r: tl.int64, src_r: tl.int64, src_c: tl.int64, tiny_r: tl.int64, tiny_c: tl.int64,
     CHUNK: tl.constexpr, WIDTH: tl.constexpr, FLAT: tl.constexpr, WIDE: tl.constexpr,
-) -> None:
-    # fmt: on
+) -> None:  # fmt: skip
     """Add `block` elements of `src`, CHUNK at a time, into one of `copies` (a power of two) of the bins.
 
     `sums` holds the bins from number `lowest` on; other indices are skipped.
     FLAT says that `index` and `src` are contiguous vectors. Otherwise WIDTH > 1 says that rows are.
+    `tiny_sums` is None, or the bf16 output itself: it takes the values that an fp32 atomic might flush.
     """
     begin = tl.program_id(0) * block
     for start in range(begin // CHUNK, tl.cdiv(tl.minimum(begin + block, count), CHUNK)):
         position = start * CHUNK + tl.arange(0, CHUNK)
         inside = position < multiple(count, WIDTH)
         if FLAT:
-            src_at, sums_at = src + position, sums
+            column, src_at, sums_at = 0, src + position, sums
             target = tl.load(index + position, mask=inside, eviction_policy="evict_first")
         else:
             row, column = divide(multiple(position, WIDTH), multiple(columns, WIDTH), by_columns)
@@ -51,6 +52,11 @@ def scatter(
         values = _apply(prologue, tl.load(src_at, mask=inside, eviction_policy="evict_first").to(tl.float32))
         target -= lowest
         inside &= target.to(tl.uint64) < bins.to(tl.uint64)
+        if tiny_sums is not None:
+            tiny = inside & (tl.abs(values) < _TINY) & (values != 0)
+            tiny_at = tiny_sums + (target * tiny_r + column * tiny_c)
+            tl.atomic_add(tiny_at, values.to(tl.bfloat16), mask=tiny, sem="relaxed")
+            values = tl.where(tiny, 0.0, values)
         copy = start & (copies - 1)
         if not WIDE:
             target = target.to(tl.int32)
@@ -59,15 +65,13 @@ def scatter(
         tl.atomic_add(sums_at, values, mask=inside, sem="relaxed")
 
 
-# fmt: off
 @Kernel
 def fold(
     out: tl.tensor, sums: tl.tensor,
     count: tl.int32, columns: tl.int32, by_columns: tl.int64, copies: tl.int32,
     out_r: tl.int64, out_c: tl.int64, sums_p: tl.int64,
     BLOCK: tl.constexpr, PARTS: tl.constexpr,
-) -> None:
-    # fmt: on
+) -> None:  # fmt: skip
     """Add every copy of BLOCK sums to `out`, rounding once. Elements that gain nothing keep their bits."""
     position = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     inside = position < count

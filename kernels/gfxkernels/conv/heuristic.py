@@ -3,15 +3,22 @@
 from gfxkernels.conv.configs import Config
 from gfxkernels.conv.layout import GENERAL, staged, widths
 from gfxkernels.conv.problem import Convolution
-from gfxkernels.tiles import Loads, Rates, smooth_max
+from gfxkernels.tiles import Load, Loads, Rates, smooth_max
 
-# fmt: off
 _RATES = Rates(
-    product=2.9e-7, left=1.1e-5, right=3e-6, narrow=1.0, step=0.016, solo=0.056, latency=0.8, blocking=0.3,
-    start=1.1, finish=9e-5, memory=2.6e-7,
+    product=2.8e-7,
+    left=1.11e-5,
+    right=3.28e-6,
+    narrow=1.35,
+    step=0.0164,
+    solo=0.0918,
+    latency=0.725,
+    blocking=0.3,
+    start=1.13,
+    finish=8.21e-5,
+    memory=2.42e-7,
 )
-# fmt: on
-_COPY_LAUNCH = 2.5
+_COPY_LAUNCH = 2.0
 _COPY_PASSES = 2.5
 """A copy reads and writes each byte, somewhat below the speed of a flat one."""
 
@@ -24,7 +31,7 @@ def pick(problem: Convolution, options: list[Config]) -> Config:
     copied = staged(problem, planning=True)
     pairs = zip((problem.out, problem.x, problem.w), (copied.out, copied.x, copied.w), strict=True)
     copies = [copy.numel() for tensor, copy in pairs if copy is not tensor]
-    cost = _issued if problem.device.is_hip else estimate
+    cost = _issued if problem.device.is_hip else _estimate
     return min(
         options, key=lambda tile: cost(copied, tile, copies) if tile.staged else cost(problem, tile, [])
     )
@@ -36,9 +43,9 @@ def _issued(problem: Convolution, tile: Config, copies: list[int]) -> float:
     return factor * tile.tiles(problem) * tile.issued(tile.steps(problem)) + copying
 
 
-def estimate(problem: Convolution, tile: Config, copies: list[int]) -> float:
+def _estimate(problem: Convolution, tile: Config, copies: list[int]) -> float:
     access, item_bytes = widths(problem, tile.merge(problem)), problem.x.element_size()
-    loads = Loads(item_bytes, access.x * item_bytes, access.w * item_bytes)
+    loads = Loads(item_bytes, Load(access.x * item_bytes), Load(access.w * item_bytes))
     waves = _RATES.waves(problem.device, tile, loads, tile.tiles(problem), tile.steps(problem))
     element = item_bytes * _RATES.memory
     moving = element * (problem.out.numel() + problem.x.numel() + problem.w.numel())

@@ -79,7 +79,6 @@ def _in_image(corner: tl.tuple, shift: tl.tuple, sizes: tl.tuple, RANK: tl.const
     return inside
 
 
-# fmt: off
 @Kernel
 def implicit_gemm(
     out: tl.tensor, x: tl.tensor, w: tl.tensor, bias: tl.tensor, has_bias: tl.int32, bias_k: tl.int64,
@@ -102,8 +101,7 @@ def implicit_gemm(
     OUT_WIDTH: tl.constexpr, X_WIDTH: tl.constexpr, W_WIDTH: tl.constexpr, WIDE: tl.constexpr,
     RANK: tl.constexpr, TAP_RANK: tl.constexpr, PADDED: tl.constexpr, MERGED: tl.constexpr,
     ONE_TAP: tl.constexpr, RAGGED: tl.constexpr, BIAS: tl.constexpr,
-) -> None:
-    # fmt: on
+) -> None:  # fmt: skip
     """Compute one tile.
 
     A WIDTH above 1 says that the operand's channels are contiguous and aligned. ONE_TAP says that no step

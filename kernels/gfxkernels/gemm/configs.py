@@ -40,7 +40,6 @@ _NVIDIA_UNALIGNED = (
     Config(64, 64, 32, stages=3),
     Config(128, 64, 64, stages=3),
     Config(128, 128, 32, warps=8, stages=3),
-    Config(256, 128, 32, warps=8, stages=3),
 )
 _NVIDIA_FP32 = (
     Config(64, 16, 32, stages=3),
@@ -55,7 +54,7 @@ def configs(shape: Shape) -> list[Config]:
     if shape.device.is_hip:
         tiles = _GFX[loads.item_bytes]
         return list(tiles[:1] if shape.general else tiles)
-    aligned = min(loads.left, loads.right) > loads.item_bytes
+    aligned = loads.narrowest > loads.item_bytes
     first, *others = (
         _NVIDIA_FP32 if loads.item_bytes == 4 else _NVIDIA_16_BIT if aligned else _NVIDIA_UNALIGNED
     )

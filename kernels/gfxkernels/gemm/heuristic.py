@@ -9,14 +9,22 @@ from gfxkernels.gemm.schedules import SCHEDULES, Plan, make_plan
 from gfxkernels.launch import cdiv
 from gfxkernels.tiles import Rates, smooth_max
 
-# fmt: off
 _RATES = Rates(
-    product=2e-7, left=1e-5, right=8e-6, narrow=1.0, step=0.01, solo=0.003, latency=0.75, blocking=1.0,
-    start=1.8, finish=4.7e-5, memory=2.9e-7,
+    product=2.35e-7,
+    left=4.0e-6,
+    right=2.72e-6,
+    narrow=1.13,
+    straddle=1.02,
+    crowd=1.21,
+    step=0.0127,
+    latency=0.854,
+    blocking=0.552,
+    stage=0.177,
+    finish=6.37e-5,
+    memory=2.72e-7,
 )
-# fmt: on
-_SECOND_LAUNCH = 3.0
-_PARTIAL_ELEMENT = 2e-6
+_SECOND_LAUNCH = 1.5
+_PARTIAL_ELEMENT = 1.8e-6
 _STAGGER = 1.3
 """Runs that start at different depths of their tiles share fewer operands in L2."""
 
@@ -38,7 +46,7 @@ def cheapest(
         for tile in options
         for plan in _plans(shape, tile, schedule, [workgroups] if workgroups else _widths(shape, tile))
     ]
-    return min(pairs, key=lambda pair: estimate(shape, *pair))
+    return min(pairs, key=lambda pair: _estimate(shape, *pair))
 
 
 def _plans(shape: Shape, tile: Config, schedule: str | None, widths: list[int]) -> Iterator[Plan]:
@@ -60,7 +68,7 @@ def _longest_path(plan: Plan, units: int) -> int:
     return steps + (_GFX_SECOND_LAUNCH_STEPS if plan.slots else 0)
 
 
-def estimate(shape: Shape, tile: Config, plan: Plan) -> float:
+def _estimate(shape: Shape, tile: Config, plan: Plan) -> float:
     whole = _RATES.waves(shape.device, tile, shape.loads, plan.whole_tiles, plan.steps)
     shared = _RATES.waves(shape.device, tile, shape.loads, plan.sharers, plan.run)
     if plan.slots and plan.splits == 1:

@@ -47,7 +47,6 @@ def _copy_engine_load(
     return descriptor.load([row, column]) if AXIS == 1 else descriptor.load([column, row]).T
 
 
-# fmt: off
 @Kernel
 def multiply_tiles(
     out: tl.tensor, a: tl.tensor, b: tl.tensor, partials: tl.tensor,
@@ -62,8 +61,7 @@ def multiply_tiles(
     A_AXIS: tl.constexpr, A_WIDTH: tl.constexpr, B_AXIS: tl.constexpr, B_WIDTH: tl.constexpr,
     WIDE: tl.constexpr, PRECISION: tl.constexpr,
     SHARING: tl.constexpr, COPY_ENGINE: tl.constexpr, OVERLAP: tl.constexpr,
-) -> None:
-    # fmt: on
+) -> None:  # fmt: skip
     """Compute one whole tile, or one run of steps of the shared tiles.
 
     With COPY_ENGINE, `a` and `b` are tensor descriptors. With OVERLAP, `add_partials` is started early.
@@ -116,7 +114,6 @@ def multiply_tiles(
             tl.store(partials + slot * (BLOCK_M * BLOCK_N) + within, total)
 
 
-# fmt: off
 @Kernel
 def add_partials(
     out: tl.tensor, partials: tl.tensor, m: tl.int32, n: tl.int32,
@@ -124,8 +121,7 @@ def add_partials(
     whole_tiles: tl.int32, sharers: tl.int32, steps: tl.int32, run: tl.int32,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, ROWS: tl.constexpr, PARTS: tl.constexpr,
     OUT_AXIS: tl.constexpr, OUT_WIDTH: tl.constexpr, WIDE: tl.constexpr, OVERLAP: tl.constexpr,
-) -> None:
-    # fmt: on
+) -> None:  # fmt: skip
     """Finish ROWS rows of a shared tile, reading PARTS partial sums at a time, always in one order."""
     tile = tl.program_id(0) // (BLOCK_M // ROWS)
     strip = tl.program_id(0) % (BLOCK_M // ROWS) * ROWS + tl.arange(0, ROWS)

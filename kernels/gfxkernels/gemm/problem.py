@@ -5,14 +5,15 @@ from typing import Self
 
 import torch
 
-from gfxkernels.access import STRIDED, Access, full_width, needs_64_bits, tile_access
+from gfxkernels.access import STRIDED, Access, full_width, needs_64_bits, strides_of, tile_access
 from gfxkernels.checks import require_one_float_dtype, require_shape, require_writable
 from gfxkernels.device import Device, device_of
 from gfxkernels.launch import INT32_LIMIT
-from gfxkernels.tiles import Loads
+from gfxkernels.tiles import Load, Loads
 
 _MAX_EXTENT = INT32_LIMIT - 2**16
 _TALL_TILE = 64
+_SECTOR_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class Product:
 
     @property
     def shape(self) -> Shape:
-        item_bytes = self.a.element_size()
-        loads = Loads(item_bytes, *(item_bytes * access.width for access in self.accesses[1:]))
+        loads = Loads(self.a.element_size(), _load(self.a, self.accesses[1]), _load(self.b, self.accesses[2]))
         batch, m, n = self.out.shape
         return Shape(self.device, batch, m, n, self.a.shape[2], loads, self.general)
 
@@ -64,11 +64,21 @@ class Product:
 
     @property
     def fits_copy_engine(self) -> bool:
-        """Whether tensor descriptors can describe both inputs: single, aligned, not broadcast."""
+        """Whether tensor descriptors can describe both inputs: single, aligned, with disjoint rows."""
         (batch, m, k), n = self.a.shape, self.b.shape[2]
         aligned = all(access.width == full_width(self.a) for access in self.accesses[1:])
-        broadcast = 0 in (*self.a.stride()[1:], *self.b.stride()[1:])
-        return self.device.is_hopper and batch == 1 and min(m, n, k) > 1 and aligned and not broadcast
+        disjoint = all(_rows_are_disjoint(operand) for operand in (self.a, self.b))
+        return self.device.is_hopper and batch == 1 and min(m, n, k) > 1 and aligned and disjoint
+
+
+def _rows_are_disjoint(operand: torch.Tensor) -> bool:
+    (step, length), (pitch, _) = sorted(zip(operand.stride()[1:], operand.shape[1:], strict=True))
+    return step == 1 and pitch >= length
+
+
+def _load(operand: torch.Tensor, access: Access) -> Load:
+    pitch = max(strides_of(operand)[1:]) * operand.element_size()
+    return Load(access.width * operand.element_size(), straddling=pitch % _SECTOR_BYTES > 0)
 
 
 def _better_transposed(out: torch.Tensor, device: Device) -> bool:

@@ -24,7 +24,6 @@ def _convert(values: tl.tensor, dtype: tl.constexpr, TO_BOOL: tl.constexpr) -> t
     return values.to(dtype)
 
 
-# fmt: off
 @Kernel
 def copy_tiles(
     dst: tl.tensor, src: tl.tensor,
@@ -36,8 +35,7 @@ def copy_tiles(
     ROWS: tl.constexpr, COLUMNS: tl.constexpr,
     DST_AXIS: tl.constexpr, DST_WIDTH: tl.constexpr, SRC_AXIS: tl.constexpr, SRC_WIDTH: tl.constexpr,
     WIDE: tl.constexpr, TO_BOOL: tl.constexpr,
-) -> None:
-    # fmt: on
+) -> None:  # fmt: skip
     """Copy one tile of axes r and c. Where the unit strides differ, the compiler transposes it in LDS."""
     rest, tile_c = divide(tl.program_id(0), tiles_c, by_c)
     rest, tile_r = divide(rest, tiles_r, by_r)
@@ -58,7 +56,6 @@ def copy_tiles(
     tl.store(dst + (rows[:, None] * dst_r + columns[None, :] * dst_c), values, mask=writable)
 
 
-# fmt: off
 @Kernel
 def copy_elements(
     dst: tl.tensor, src: tl.tensor, count: tl.int32,
@@ -67,8 +64,7 @@ def copy_elements(
     dst_0: tl.int64, dst_1: tl.int64, dst_2: tl.int64, dst_3: tl.int64, dst_4: tl.int64, dst_5: tl.int64,
     src_0: tl.int64, src_1: tl.int64, src_2: tl.int64, src_3: tl.int64, src_4: tl.int64, src_5: tl.int64,
     BLOCK: tl.constexpr, TO_BOOL: tl.constexpr,
-) -> None:
-    # fmt: on
+) -> None:  # fmt: skip
     """Copy BLOCK elements, in the order in which they lie in `dst`, with 64-bit offsets."""
     position = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     inside = position < count
