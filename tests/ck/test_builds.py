@@ -2,7 +2,6 @@
 
 import ctypes
 import pickle
-import shutil
 import subprocess
 from dataclasses import replace
 
@@ -144,9 +143,16 @@ def test_the_same_object_runs_on_the_runtime_and_stream_of_a_card(checkout, tmp_
     assert launched_on.value is None
 
 
+def test_a_hip_function_that_is_not_emulated_gives_no_verdict():
+    require_compiler()
+    with pytest.raises(gfxemu.Unsupported, match="calls hipFree"):
+        ctypes.PyDLL(runtime_path()).hipFree(None)
+    assert ctypes.CDLL(runtime_path()).hipFree(None) == 801  # hipErrorNotSupported
+    assert ctypes.CDLL(runtime_path()).hipGetLastError() == 801
+
+
 def test_the_stand_in_has_a_device_only_inside_emulate():
-    if not shutil.which("cc"):
-        require_compiler()
+    require_compiler()
     runtime, count = ctypes.CDLL(runtime_path()), ctypes.c_int(-1)
     assert (runtime.hipGetDeviceCount(ctypes.byref(count)), count.value) == (100, 0)  # hipErrorNoDevice
     with gfxemu.emulate("gfx1100"):

@@ -21,7 +21,7 @@ static int describe(int index, gfxemu_card* card) {
     *card = cards[visible ? atoi(visible) : index];
     return 1;
 }
-__attribute__((constructor)) static void start(void) { gfxemu_set_hooks(describe, 0); }
+__attribute__((constructor)) static void start(void) { gfxemu_set_hooks(describe, 0, 0); }
 """
 
 

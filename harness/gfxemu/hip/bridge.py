@@ -1,4 +1,4 @@
-"""The Python side of the stand-in runtime: answers its two hooks from the current emulated device."""
+"""The Python side of the stand-in runtime: answers its hooks from the current emulated device."""
 
 import ctypes
 import functools
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gfxemu import kernarg
+from gfxemu.errors import Unsupported
 from gfxemu.hip.code_object import load_kernel, unbundle
 from gfxemu.hip.tools import build_runtime
 from gfxemu.records import Dim3
@@ -34,6 +35,7 @@ _Launch = ctypes.CFUNCTYPE(
     ctypes.POINTER(ctypes.c_void_p),
     ctypes.c_size_t,
 )
+_Refuse = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)
 
 _last_failure: deque[BaseException] = deque(maxlen=1)
 """Keeps an exception alive while C code holds its address."""
@@ -49,7 +51,7 @@ def runtime_path() -> Path:
     through ``ctypes.PyDLL`` to get a launch's `Fault` as such; other callers get ``hipErrorLaunchFailure``.
     """
     path = build_runtime()
-    ctypes.CDLL(str(path)).gfxemu_set_hooks(_describe_hook, _launch_hook)
+    ctypes.CDLL(str(path)).gfxemu_set_hooks(_describe_hook, _launch_hook, _refuse_hook)
     return path
 
 
@@ -70,9 +72,18 @@ def _launch_hook(bundle: int, name: bytes, sizes: Any, arguments: Any, lds_bytes
     try:
         _launch(bundle, name.decode(), tuple(sizes[:3]), tuple(sizes[3:6]), arguments, lds_bytes)
     except BaseException as error:  # ctypes would print it and report success.
-        _last_failure.append(error)
-        return id(error)
+        return _hand_over(error)
     return None
+
+
+@_Refuse
+def _refuse_hook(function: bytes) -> int:
+    return _hand_over(Unsupported(f"the host code calls {function.decode()}, which is not emulated"))
+
+
+def _hand_over(error: BaseException) -> int:
+    _last_failure.append(error)
+    return id(error)
 
 
 def _launch(bundle: int, name: str, grid: Dim3, block: Dim3, arguments: Any, lds_bytes: int) -> None:

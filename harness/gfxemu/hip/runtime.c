@@ -1,5 +1,5 @@
 // A stand-in for libamdhip64: enough for compiled HIP code to launch kernels, and for device queries.
-// It keeps the books that the compiler's generated code expects, and leaves the rest to two hooks.
+// It keeps the books that the compiler's generated code expects, and leaves the rest to hooks.
 
 #include <hip/hip_runtime_api.h>
 #include <stdint.h>
@@ -39,20 +39,34 @@ typedef struct
 
 static gfxemu_describe describe_hook;
 static gfxemu_launch launch_hook;
+static gfxemu_refuse refuse_hook;
 static Function* functions;  // Changed only while a library loads or unloads, under the loader's lock.
 static _Thread_local Configuration pushed;
 static _Thread_local hipError_t last_error;
 
-void gfxemu_set_hooks(gfxemu_describe describe, gfxemu_launch launch)
+void gfxemu_set_hooks(gfxemu_describe describe, gfxemu_launch launch, gfxemu_refuse refuse)
 {
     describe_hook = describe;
     launch_hook   = launch;
+    refuse_hook   = refuse;
 }
 
 static hipError_t fail(hipError_t error) { return last_error = error; }
 
 // Python code must not run while an exception is on its way to the caller.
 static int exception_pending(void) { return PyGILState_Check() && PyErr_Occurred(); }
+
+// A caller that kept the GIL, as ctypes.PyDLL does, sees the exception itself once the C code returns.
+static hipError_t fail_with(void* exception, hipError_t error)
+{
+    if(PyGILState_Check())
+    {
+        void* type = PyObject_Type(exception);
+        PyErr_SetObject(type, exception);
+        Py_DecRef(type);
+    }
+    return fail(error);
+}
 
 static int describe(int index, gfxemu_card* card)
 {
@@ -118,21 +132,37 @@ hipLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments, size_
 
     const uint32_t sizes[] = {grid.x, grid.y, grid.z, block.x, block.y, block.z};
     void* exception = launch_hook(function->binary->bundle, function->name, sizes, arguments, lds_bytes);
-    if(!exception)
-        return hipSuccess;
-    // A caller that kept the GIL, as ctypes.PyDLL does, sees the exception itself once the C code returns.
-    if(PyGILState_Check())
-    {
-        void* type = PyObject_Type(exception);
-        PyErr_SetObject(type, exception);
-        Py_DecRef(type);
-    }
-    return fail(hipErrorLaunchFailure);
+    return exception ? fail_with(exception, hipErrorLaunchFailure) : hipSuccess;
 }
 
 hipError_t hipDeviceSynchronize(void) { return hipSuccess; }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) { return hipSuccess; }
+
+// Libraries link these for their own timers and scratch memory. Calling one gives no verdict.
+
+static hipError_t refuse(const char* function)
+{
+    if(!refuse_hook || exception_pending())
+        return fail(hipErrorNotSupported);
+    return fail_with(refuse_hook(function), hipErrorNotSupported);
+}
+
+#define NOT_EMULATED(name, ...) \
+    hipError_t name(__VA_ARGS__) { return refuse(#name); }
+
+NOT_EMULATED(hipMalloc, void** pointer, size_t bytes)
+NOT_EMULATED(hipFree, void* pointer)
+NOT_EMULATED(hipMemcpy, void* to, const void* from, size_t bytes, hipMemcpyKind kind)
+NOT_EMULATED(hipMemcpyAsync, void* to, const void* from, size_t bytes, hipMemcpyKind kind, hipStream_t stream)
+NOT_EMULATED(hipMemset, void* to, int value, size_t bytes)
+NOT_EMULATED(hipMemsetAsync, void* to, int value, size_t bytes, hipStream_t stream)
+NOT_EMULATED(hipEventCreate, hipEvent_t* event)
+NOT_EMULATED(hipEventDestroy, hipEvent_t event)
+NOT_EMULATED(hipEventRecord, hipEvent_t event, hipStream_t stream)
+NOT_EMULATED(hipEventSynchronize, hipEvent_t event)
+NOT_EMULATED(hipEventElapsedTime, float* milliseconds, hipEvent_t start, hipEvent_t stop)
+NOT_EMULATED(hipOccupancyMaxActiveBlocksPerMultiprocessor, int* count, const void* stub, int block, size_t lds)
 
 // Errors.
 

@@ -18,4 +18,7 @@ typedef int (*gfxemu_describe)(int index, gfxemu_card* card);
 typedef void* (*gfxemu_launch)(
     const void* bundle, const char* name, const uint32_t* sizes, void** arguments, size_t lds_bytes);
 
-void gfxemu_set_hooks(gfxemu_describe describe, gfxemu_launch launch);
+// Returns the Python exception for a call of a HIP function that is not emulated.
+typedef void* (*gfxemu_refuse)(const char* function);
+
+void gfxemu_set_hooks(gfxemu_describe describe, gfxemu_launch launch, gfxemu_refuse refuse);
