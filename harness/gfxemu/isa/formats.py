@@ -32,7 +32,7 @@ def pack_halves(low: Value, high: Value) -> Value:
 
 def to_f16(value: Value, saturates: Value) -> Value:
     """A float32 rounded to nearest even. Waves that saturate turn no finite value into infinity."""
-    if np.count_nonzero(saturates):
+    if saturates.ndim or saturates:
         largest = np.finfo(F16).max
         value = np.where(saturates & np.isfinite(value), value.clip(-largest, largest), value)
     return value.astype(F16)

@@ -8,14 +8,14 @@ The function gets the sources and returns the result, or a tuple of them, in exa
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
 from gfxemu.arch import Arch
 from gfxemu.errors import Unsupported
-from gfxemu.instruction import EXEC, VCC, Instruction, parse_register
+from gfxemu.instruction import EXEC, Instruction, parse_register
 from gfxemu.isa import dpp, mode, sdwa
 from gfxemu.isa.formats import pack_halves
 from gfxemu.isa.operands import DTYPES, F32, U32, Reader, Writer, reader, register, with_sign, writer
@@ -24,6 +24,7 @@ from gfxemu.waves import Step, Value, Waves
 
 Function = Callable[..., Value]
 
+_NEVER_FLUSH = ("_class_", "_div_scale_", "_div_fmas_")
 _OUTPUT_SCALES = {("mul", "2"): 2.0, ("mul", "4"): 4.0, ("div", "2"): 0.5}
 _VECTOR_MODIFIERS = frozenset({"clamp", "mul", "div", "op_sel", *dpp.MODIFIERS, *sdwa.MODIFIERS})
 _PACKED_MODIFIERS = {"clamp", "op_sel", "op_sel_hi", "neg_lo", "neg_hi"}
@@ -39,9 +40,10 @@ class _Row:
     """The half that a 16-bit result goes to on every target, keeping the other."""
 
 
-def _row(signature: str, function: Function, saturating: Function | None, half: int | None = None) -> _Row:
+@cache
+def _kinds(signature: str) -> tuple[list[str], list[str]]:
     results, sources = signature.split("<-")
-    return _Row(results.split(), sources.split(), function, saturating, half)
+    return results.split(), sources.split()
 
 
 def vector(
@@ -59,57 +61,76 @@ def vector(
     result that leaves the other half alone on every target, and `half` one whose opcode names its half.
     A result of type ``exec`` is for ``v_cmpx``.
     """
-    row = _row(signature, function, saturating, 0 if keeps_high else half)
+    row = _Row(*_kinds(signature), function, saturating, 0 if keeps_high else half)
     modifiers = _VECTOR_MODIFIERS | {"op_sel_hi"} if "mix" in row.sources else _VECTOR_MODIFIERS
-    define(names, "valu", partial(_build_vector, row), modifiers)
+    on_words = len(row.results) == 1 and {*row.results, *row.sources} <= {"u32", "i32", "f32"}
+    define(names, "valu", partial(_build_on_words if on_words else _build_vector, row), modifiers)
 
 
 def packed(names: str, signature: str, function: Function, *, saturating: Function | None = None) -> None:
     """Define a ``v_pk`` opcode: the function is applied to the low halves and to the high halves."""
-    define(names, "valu", partial(_build_packed, _row(signature, function, saturating)), _PACKED_MODIFIERS)
+    define(
+        names,
+        "valu",
+        partial(_build_packed, _Row(*_kinds(signature), function, saturating)),
+        _PACKED_MODIFIERS,
+    )
 
 
 def scalar(names: str, signature: str, function: Function) -> None:
-    """Define a scalar opcode. ``k16`` is a signed 16-bit immediate, read as i32."""
+    """Define a scalar opcode. ``k16`` is a signed 16-bit immediate, extended to u32."""
     define(names, "salu", partial(build_scalar, signature, function))
 
 
+def _unary(write: Writer, function: Function, a: Reader, waves: Waves) -> None:
+    write(waves, function(a(waves)))
+
+
+def _binary(write: Writer, function: Function, a: Reader, b: Reader, waves: Waves) -> None:
+    write(waves, function(a(waves), b(waves)))
+
+
+def _ternary(write: Writer, function: Function, a: Reader, b: Reader, c: Reader, waves: Waves) -> None:
+    write(waves, function(a(waves), b(waves), c(waves)))
+
+
+def _general(results: Sequence[Writer], function: Function, sources: Sequence[Reader], waves: Waves) -> None:
+    values = function(*[read(waves) for read in sources])
+    if len(results) == 1:
+        results[0](waves, values)
+    else:
+        results[0](waves, values[0])
+        results[1](waves, values[1])
+
+
+_BY_COUNT: dict[int, Callable[..., None]] = {1: _unary, 2: _binary, 3: _ternary}
+
+
 def combine(function: Function, sources: Sequence[Reader], results: Sequence[Writer]) -> Step:
-    """Read, compute, write. The common shapes are spelled out because this is the innermost loop."""
-    if len(results) > 1:
+    """Read, compute, write. This is the innermost loop, so the common shapes are spelled out.
 
-        def several(waves: Waves) -> None:
-            values = function(*[read(waves) for read in sources])
-            for put, value in zip(results, values, strict=True):
-                put(waves, value)
-
-        return several
-    (write,) = results
-    match sources:
-        case [a]:
-            return lambda waves: write(waves, function(a(waves)))
-        case [a, b]:
-            return lambda waves: write(waves, function(a(waves), b(waves)))
-        case [a, b, c]:
-            return lambda waves: write(waves, function(a(waves), b(waves), c(waves)))
-    return lambda waves: write(waves, function(*[read(waves) for read in sources]))
+    A closure would give the garbage collector twice as many objects to follow as a partial does.
+    """
+    if len(results) == 1 and 1 <= len(sources) <= 3:
+        return partial(_BY_COUNT[len(sources)], results[0], function, *sources)
+    return partial(_general, results, function, sources)
 
 
 def build_scalar(signature: str, function: Function, instruction: Instruction, arch: Arch) -> Step:
     """The step of a scalar opcode."""
-    row = _row(signature, function, None)
+    result_kinds, source_kinds = _kinds(signature)
     operands = list(instruction.operands)
     results = [
-        Waves.set_condition if kind == "scc" else writer(operands.pop(0), kind) for kind in row.results
+        Waves.set_condition if kind == "scc" else writer(operands.pop(0), kind) for kind in result_kinds
     ]
     sources: list[Reader] = []
-    for kind in row.sources:
+    for kind in source_kinds:
         if kind == "scc":
             sources.append(Waves.condition)
         elif kind == "dst":
-            sources.append(reader(instruction.operands[0], row.results[0]))
+            sources.append(reader(instruction.operands[0], result_kinds[0]))
         elif kind == "k16":
-            sources.append(reader(str(int(np.int64(int(operands.pop(0), 0)).astype(np.int16))), "i32"))
+            sources.append(reader(str((int(operands.pop(0), 0) & 0xFFFF ^ 0x8000) - 0x8000), "u32"))
         else:
             sources.append(reader(operands.pop(0), kind))
     _expect_no_more(operands)
@@ -119,6 +140,31 @@ def build_scalar(signature: str, function: Function, instruction: Instruction, a
 def _expect_no_more(operands: list[str]) -> None:
     if operands:
         raise Unsupported(f"unexpected operand {operands[0]}")
+
+
+def _build_on_words(row: _Row, instruction: Instruction, arch: Arch) -> Step:
+    """A short cut for most instructions. Many run only once, so decoding costs as much as running."""
+    if instruction.modifiers or len(instruction.operands) != len(row.sources) + 1:
+        return _build_vector(row, instruction, arch)
+    target, *operands = instruction.operands
+    return combine(row.function, list(map(reader, operands, row.sources)), [writer(target, row.results[0])])
+
+
+def _build_by_mode(build: Callable[..., Step], row: _Row, instruction: Instruction, arch: Arch) -> Step:
+    """An fp32 opcode has a second form, made only if a kernel runs it with subnormals flushed."""
+    plain = build(row, instruction, arch)
+    if "f32" not in row.results + row.sources or any(part in instruction.opcode for part in _NEVER_FLUSH):
+        return plain
+    made: list[Step] = []
+
+    def step(waves: Waves) -> None:
+        if not mode.flushes(waves):
+            return plain(waves)
+        if not made:
+            made.append(build(replace(row, function=mode.flushing(row.function)), instruction, arch))
+        return made[0](waves)
+
+    return step
 
 
 def _build_vector(row: _Row, instruction: Instruction, arch: Arch) -> Step:
@@ -137,7 +183,7 @@ def _build_vector(row: _Row, instruction: Instruction, arch: Arch) -> Step:
         if kind == "dst":
             sources.append(reader(targets[0], row.results[0], halves[-1]))
         elif kind == "vcc" or (kind == "mask" and not operands):
-            sources.append(lambda waves: waves.mask(VCC))
+            sources.append(reader("vcc", "mask"))
         elif kind == "saturates":
             sources.append(mode.saturates)
         elif kind == "lane":
@@ -176,6 +222,7 @@ def _vector_reader(instruction: Instruction, position: int, text: str, kind: str
     return reader(text, kind, half)
 
 
+@cache
 def _vector_writer(text: str, kind: str, half: int | None) -> Writer:
     if kind in DTYPES:
         return writer(text, kind, half)

@@ -6,10 +6,11 @@ side of a tie the result lies (Boldo and Melquiond, "Emulation of FMA and correc
 
 import numpy as np
 
-from gfxemu.isa.operands import F16, F32, F64, I64, U32, U64
+from gfxemu.isa.operands import F16, F32, F64, I64, U64
 from gfxemu.waves import Value
 
-_BELOW_F32, _TIE = np.uint32((1 << 29) - 1), np.uint32(1 << 28)
+_KEPT_BITS, _TIE = np.array(35, U64), np.array(1 << 63, U64)
+"""What a float32 keeps of a float64, and the rest of a value that is halfway between two."""
 _SPLITTER = 2.0**27 + 1
 _NEGLIGIBLE = 200
 """A term this many binades below another can only break a tie."""
@@ -50,7 +51,7 @@ def fma32(a: Value, b: Value, c: Value) -> Value:
     """Rounding through float64 goes wrong only where that lands on a tie, which is rare and cheap to see."""
     product = a.astype(F64) * b
     total = product + c
-    if np.count_nonzero(total.view(U64).astype(U32) & _BELOW_F32 == _TIE):
+    if np.count_nonzero(total.view(U64) << _KEPT_BITS == _TIE):
         total = _sum_to_odd(product, c.astype(F64))
     return total.astype(F32)
 

@@ -15,7 +15,7 @@ from gfxemu.waves import Step, Value, Waves
 
 def _select(a: Value, b: Value, pick: Value) -> Value:
     """Most masks are all set or all clear, and then the value is not copied and keeps its short axes."""
-    chosen = np.count_nonzero(pick)
+    chosen = np.count_nonzero(pick) if pick.ndim else int(pick)
     if chosen == pick.size:
         return b
     return np.where(pick, b, a) if chosen else a

@@ -24,6 +24,8 @@ U16, U32, U64, I16, I32, I64, F16, F32, F64 = DTYPES.values()
 DTYPES |= {"bf16": U16, "f16x2": U32, "bf16x2": U32}
 BITS = {2: U16, 4: U32, 8: U64}
 """The unsigned type of each size in bytes."""
+_WORD_BITS = np.uint64(32)
+"""Typed, so that shifting by it widens: a cast of a NumPy scalar costs ten times its arithmetic."""
 _INLINE_INTEGERS = range(-16, 65)
 
 
@@ -63,7 +65,7 @@ def _float_bits(number: float, kind: str) -> int:
 
 def join(low: Value, high: Value) -> Value:
     """Two uint32 words as one uint64."""
-    return (high.astype(U64) << 32) | low
+    return (high << _WORD_BITS) | low
 
 
 @lru_cache(maxsize=1 << 14)
@@ -119,6 +121,8 @@ def _register_reader(source: Register, dtype: np.dtype, half: int) -> Reader:
         return lambda waves: waves.scalar(index).view(dtype)
     if dtype.itemsize == 8:
         high = _word_reader(source.vector, index + 1)
+        if dtype == U64:
+            return lambda waves: join(word(waves), high(waves))
         return lambda waves: join(word(waves), high(waves)).view(dtype)
     if half:
         return lambda waves: (word(waves) >> 16).astype(U16).view(dtype)
@@ -155,9 +159,9 @@ def writer(text: str, kind: str, half: int | None = None) -> Writer:
         return _half_writer(index, half if target.half is None else target.half)
 
     def write_pair(waves: Waves, value: Value) -> None:
-        bits = value.view(U64)
+        bits = value if kind == "u64" else value.view(U64)
         put(waves, index, bits.astype(U32))
-        put(waves, index + 1, (bits >> 32).astype(U32))
+        put(waves, index + 1, (bits >> _WORD_BITS).astype(U32))
 
     return write_pair
 

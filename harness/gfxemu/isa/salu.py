@@ -15,6 +15,8 @@ from gfxemu.isa.operands import DTYPES, U32, U64, reader, writer
 from gfxemu.isa.table import define
 from gfxemu.waves import Step, Value, Waves
 
+_SIGN = np.uint32(1 << 31)
+
 
 def _nonzero(function: Function) -> Function:
     """Also give SCC, as whether the result is not zero."""
@@ -30,14 +32,19 @@ def _carry(total: Value) -> tuple[Value, Value]:
     return total.astype(U32), total > 0xFFFFFFFF
 
 
+# Signed sums and comparisons work on the unsigned bits, since a change of type costs more than they do.
 def _add_signed(a: Value, b: Value) -> tuple[Value, Value]:
     total = a + b
-    return total, (a ^ total) & (b ^ total) < 0
+    return total, (a ^ total) & (b ^ total) >= _SIGN
 
 
 def _subtract_signed(a: Value, b: Value) -> tuple[Value, Value]:
     difference = a - b
-    return difference, (a ^ b) & (a ^ difference) < 0
+    return difference, (a ^ b) & (a ^ difference) >= _SIGN
+
+
+def _signed(test: Function) -> Function:
+    return lambda a, b: test(a ^ _SIGN, b ^ _SIGN)
 
 
 def _field(a: Value, control: Value) -> Value:
@@ -140,17 +147,17 @@ scalar("s_pack_ll_b32_b16", "u32 <- u32 u32", lambda a, b: a & 0xFFFF | b << 16)
 scalar("s_pack_lh_b32_b16", "u32 <- u32 u32", lambda a, b: a & 0xFFFF | b & 0xFFFF0000)
 scalar("s_pack_hl_b32_b16", "u32 <- u32 u32", lambda a, b: a >> 16 | b << 16)
 scalar("s_pack_hh_b32_b16", "u32 <- u32 u32", lambda a, b: a >> 16 | b & 0xFFFF0000)
-scalar("s_movk_i32", "i32 <- k16", lambda a: a)
-scalar("s_cmovk_i32", "i32 <- k16 dst scc", _choose)
+scalar("s_movk_i32", "u32 <- k16", lambda a: a)
+scalar("s_cmovk_i32", "u32 <- k16 dst scc", _choose)
 scalar("s_add_u32", "u32 scc <- u32 u32", add_with_carry)
 scalar("s_addc_u32", "u32 scc <- u32 u32 scc", add_with_carry)
 scalar("s_sub_u32", "u32 scc <- u32 u32", subtract_with_borrow)
 scalar("s_subb_u32", "u32 scc <- u32 u32 scc", subtract_with_borrow)
-scalar("s_add_i32", "i32 scc <- i32 i32", _add_signed)
-scalar("s_addk_i32", "i32 scc <- dst k16", _add_signed)
-scalar("s_sub_i32", "i32 scc <- i32 i32", _subtract_signed)
+scalar("s_add_i32", "u32 scc <- u32 u32", _add_signed)
+scalar("s_addk_i32", "u32 scc <- dst k16", _add_signed)
+scalar("s_sub_i32", "u32 scc <- u32 u32", _subtract_signed)
 scalar("s_mul_i32", "u32 <- u32 u32", operator.mul)
-scalar("s_mulk_i32", "i32 <- dst k16", operator.mul)
+scalar("s_mulk_i32", "u32 <- dst k16", operator.mul)
 scalar("s_absdiff_i32", "i32 scc <- i32 i32", _nonzero(lambda a, b: np.abs(a - b)))
 scalar("s_abs_i32", "i32 scc <- i32", _nonzero(np.abs))
 scalar("s_sext_i32_i16", "i32 <- i32", lambda a: (a << 16) >> 16)
@@ -167,8 +174,9 @@ for _kind in ("u32", "i32"):
     scalar(f"s_mul_hi_{_kind}", f"{_kind} <- {_kind} {_kind}", high_product)
     scalar(f"s_min_{_kind}", f"{_kind} scc <- {_kind} {_kind}", lambda a, b: (np.minimum(a, b), a < b))
     scalar(f"s_max_{_kind}", f"{_kind} scc <- {_kind} {_kind}", lambda a, b: (np.maximum(a, b), a > b))
-    for _name, _test in _TESTS.items():
-        scalar(f"s_cmp_{_name}_{_kind}", f"scc <- {_kind} {_kind}", _test)
-        scalar(f"s_cmpk_{_name}_{_kind}", f"scc <- {_kind} {'k16' if _kind == 'i32' else 'u32'}", _test)
+for _name, _test in _TESTS.items():
+    scalar(f"s_cmp_{_name}_u32 s_cmpk_{_name}_u32", "scc <- u32 u32", _test)
+    scalar(f"s_cmp_{_name}_i32", "scc <- u32 u32", _signed(_test))
+    scalar(f"s_cmpk_{_name}_i32", "scc <- u32 k16", _signed(_test))
 scalar("s_cmp_eq_u64", "scc <- u64 u64", operator.eq)
 scalar("s_cmp_lg_u64", "scc <- u64 u64", operator.ne)
