@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import triton
@@ -24,7 +25,7 @@ class Access:
     axis: int = -1
     width: int = 1
 
-    def constants(self, prefix: str) -> dict[str, int]:
+    def constants(self, prefix: str) -> dict[str, Any]:
         return {f"{prefix}_AXIS": self.axis, f"{prefix}_WIDTH": self.width}
 
 

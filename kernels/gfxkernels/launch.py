@@ -42,7 +42,7 @@ def next_power_of_2(n: int) -> int:
     return 1 << max(n - 1, 0).bit_length()
 
 
-def named(prefix: str, suffixes: str, values: tuple[int, ...]) -> dict[str, int]:
+def named(prefix: str, suffixes: str, values: tuple[int, ...]) -> dict[str, Any]:
     """Spread a tuple over arguments `prefix_<letter>`: Triton always specialises a tuple's members."""
     return {f"{prefix}_{suffix}": value for suffix, value in zip(suffixes, values, strict=True)}
 

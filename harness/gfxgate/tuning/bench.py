@@ -15,7 +15,8 @@ from gfxgate.checking.trial import Trial
 from gfxgate.errors import MissingError
 from gfxgate.families.model import Case, Family, Implementation
 from gfxgate.results import Status
-from gfxgate.running.sites import Where, find_sites
+from gfxgate.running.sites import find_sites
+from gfxgate.running.where import Where
 from gfxgate.targets import Target, find_target
 from gfxgate.timing.graphs import interleave
 from gfxgate.timing.locks import card_lock

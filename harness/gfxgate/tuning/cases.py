@@ -17,7 +17,7 @@ def case_name(family: Family, case: Case) -> str:
 def timed_cases(keyword: str, files: Sequence[Path]) -> list[tuple[Family, Case]]:
     matches = keyword_filter(keyword)
     workloads = [workload for file in files for workload in read_workloads(file).cases]
-    found = {}
+    found: dict[str, tuple[Family, Case]] = {}
     for family in FAMILIES:
         cases = [] if files else list(family.cases)
         for workload in workloads:

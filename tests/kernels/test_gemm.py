@@ -1,0 +1,136 @@
+from collections import Counter
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gfxemu
+from gfxkernels import gemm
+from gfxkernels.gemm.schedules import make_plan
+from support.kernel_devices import pretend_nvidia
+
+
+def operands(m, n, k, dtype=torch.float16):
+    generator = torch.Generator().manual_seed(m + n + k)
+    a, b = (torch.randn(shape, generator=generator).to(dtype) for shape in ((m, k), (k, n)))
+    return torch.full((m, n), torch.nan, dtype=dtype), a, b
+
+
+def shapes_only(m, n, k, dtype=torch.float16):
+    return tuple(torch.empty(shape, dtype=dtype, device="meta") for shape in ((m, n), (m, k), (k, n)))
+
+
+@given(st.sampled_from(gemm.SCHEDULES), st.integers(1, 60), st.integers(1, 40), st.integers(1, 30))
+def test_a_plan_covers_each_step_once_and_gives_each_partial_sum_its_own_slot(schedule, tiles, steps, units):
+    plan = make_plan(schedule, tiles, steps, units)
+    assert plan.whole_tiles + plan.shared_tiles == tiles
+    assert plan.steps >= steps
+    covered, slots = Counter(), []
+    for sharer in range(plan.sharers):
+        run = range(sharer * plan.run, min((sharer + 1) * plan.run, plan.shared_tiles * plan.steps))
+        for visit, (tile, count) in enumerate(Counter(step // plan.steps for step in run).items()):
+            covered[tile] += count
+            if count < plan.steps:
+                slots.append(sharer + min(visit, 1) * plan.sharers)
+    assert covered == dict.fromkeys(range(plan.shared_tiles), plan.steps)
+    assert len(set(slots)) == len(slots)
+    assert all(slot < plan.slots for slot in slots)
+
+
+def test_the_hybrid_shares_the_ragged_wave_and_one_full_wave():
+    plan = make_plan("hybrid", tiles=43, steps=16, workgroups=10)
+    assert (plan.whole_tiles, plan.shared_tiles, plan.sharers) == (30, 13, 10)
+
+
+def test_the_workspace_follows_the_workgroups_and_not_the_problem():
+    config = gemm.Config(64, 64, 32)
+    with gfxemu.emulate("gfx942"):
+        sizes = {
+            gemm.workspace_size(*shapes_only(m, 640, 4096), schedule="stream-k", workgroups=7, config=config)
+            for m in (640, 6400)
+        }
+        assert gemm.workspace_size(*shapes_only(64, 64, 4096), schedule="data-parallel") == 0
+    assert sizes == {2 * 7 * 64 * 64 * 4}
+
+
+@pytest.mark.parametrize("schedule", ["split-k", "stream-k", "hybrid"])
+def test_results_are_the_same_bits_whatever_the_order_and_the_workspace_held(schedule):
+    results = []
+    for seed, garbage in ((0, 0xFF), (1, 0x00), (5, 0x7F)):
+        out, a, b = operands(131, 67, 195)
+        with gfxemu.emulate("gfx942", seed=seed):
+            size = gemm.workspace_size(out, a, b, schedule=schedule, workgroups=5)
+            workspace = torch.full((size,), garbage, dtype=torch.uint8)
+            path = gemm.matmul(out, a, b, schedule=schedule, workgroups=5, workspace=workspace)
+        assert size > 0
+        assert path.startswith(schedule)
+        results.append(out)
+    torch.testing.assert_close(results[0], (a.double() @ b.double()).half())
+    assert all(torch.equal(results[0], other) for other in results[1:])
+
+
+def test_a_new_shape_reuses_the_build():
+    with gfxemu.emulate("gfx942", execute=False) as device:
+        for sizes in ((131, 67, 195), (1, 17, 16), (16, 1, 33)):
+            gemm.matmul(*operands(*sizes), schedule="data-parallel")
+    assert len({launch.kernel.digest for launch in device.launches}) == 1
+
+
+def test_one_matrix_is_broadcast_over_the_other_s_batch():
+    _, a, b = operands(15, 7, 9)
+    out = torch.empty(3, 5, 7, dtype=torch.float16)
+    with gfxemu.emulate("gfx942"):
+        gemm.matmul(out, a.view(3, 5, 9), b)
+    torch.testing.assert_close(out, (a.double() @ b.double()).half().view(3, 5, 7))
+
+
+def test_fp32_is_ieee_unless_asked_otherwise():
+    errors = {}
+    for precision in ("ieee", "tf32"):
+        out, a, b = operands(32, 32, 64, torch.float32)
+        with gfxemu.emulate("gfx942"):
+            gemm.matmul(out, a, b, precision=precision)
+        errors[precision] = (out - a.double() @ b.double()).abs().max()
+    assert errors["ieee"] < 1e-4 < errors["tf32"] < 0.1
+
+
+@pytest.mark.parametrize(("sizes", "shares"), [((256, 256, 65536), True), ((8192, 8448, 2048), False)])
+def test_steps_are_shared_only_when_tiles_are_too_few(monkeypatch, sizes, shares):
+    with gfxemu.emulate("gfx942"):
+        assert (gemm.workspace_size(*shapes_only(*sizes)) > 0) == shares
+    pretend_nvidia(monkeypatch)
+    assert (gemm.workspace_size(*shapes_only(*sizes)) > 0) == shares
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+@pytest.mark.parametrize("sizes", [(1, 1, 1), (4096, 4096, 4096), (16, 7000, 512), (1023, 1025, 2047)])
+def test_a_card_with_little_shared_memory_gets_tiles_that_fit(monkeypatch, sizes, dtype):
+    pretend_nvidia(monkeypatch, lds_bytes=101376)
+    arguments = shapes_only(*sizes, dtype)
+    options = gemm.candidates(*arguments)
+    assert gemm.choose(*arguments) in options
+    assert all(each.stages * (each.m + each.n) * each.k * dtype.itemsize <= 101376 for each in options)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"a": torch.zeros(8, 64)}, "convert them all"),
+        ({"b": torch.zeros(63, 8).half()}, r"pass \(M, K\) and \(K, N\)"),
+        ({"b": torch.zeros(64).half()}, "pass matrices"),
+        ({"out": torch.zeros(8, 9).half()}, r"shape \(8, 8\)"),
+        ({"out": torch.zeros(8).half().expand(8, 8)}, "broadcast view"),
+        ({"schedule": "stream"}, "one of data-parallel"),
+        ({"workgroups": 0}, "whole number from 1"),
+        ({"precision": "fast"}, "one of ieee"),
+        ({"config": "64x64"}, "candidates"),
+        ({"workspace": torch.zeros(16, dtype=torch.uint8)}, "asks for"),
+        ({"workspace": torch.zeros(2**16)}, "uint8"),
+        ({"workspace": torch.zeros(2**16, dtype=torch.uint8)[1:]}, "multiple of 16"),
+    ],
+)
+def test_bad_arguments_say_what_to_pass(change, message):
+    arguments = dict(zip(("out", "a", "b"), operands(8, 8, 64), strict=True), schedule="split-k")
+    with gfxemu.emulate("gfx942"), pytest.raises(ValueError, match=message):
+        gemm.matmul(**arguments | change)
