@@ -55,7 +55,7 @@ def _hazards(dtype: str, row: tuple[int, ...]) -> Iterator[Case]:
     yield case("non-finite", 263, 131, values="non-finite")
     yield case("subnormal", 263, 131, values="subnormal")
     yield case("far", 11, 5, out="far", index="far", src="far")
-    yield case("far-out-int32", 11, 5, out=Layout(far=len(row)), src=Layout(far=len(row)), **INT32)
+    yield case("far-out-int32", 1031, 517, out=Layout(far=len(row)), src=Layout(far=len(row)), **INT32)
     yield case("reuse", 263, 131, after=case("first", 307, 139))
     yield case("long", LONG_AXIS, 2**21 + 1, row=(3,) if row else (), values="exact", **LIMIT)
     for bad in ({}, INT32):

@@ -76,6 +76,7 @@ def _hazards(dtype: str, rank: int) -> Iterator[Case]:
         yield case(name, 3, 3, 5, small, (2, 3, 3), groups=groups, values=("non-finite", "normal"), **same)
     yield case("subnormal", 3, 3, 5, small, (2, 3, 3), values=("subnormal", "large"), **same)
     yield case("far", 5, 3, 5, (3, 4, 5), (2, 3, 3), layout="far", **same)
+    yield case("far-groups", 2, 3, 5, (3, 4, 5), (2, 3, 3), groups=3, layout="far", **same)
     yield case("bias", 2, 3, 5, small, (2, 3, 3), groups=3, bias="stepped", **same)
     yield case("many-images", MANY, 3, 3, (3, 3, 5), (2, 3, 3), **same, **LIMIT)
     yield case("many-groups", 2, 2, 3, (3, 3, 5), (2, 3, 3), groups=MANY, **same, **LIMIT)

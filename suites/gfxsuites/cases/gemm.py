@@ -50,6 +50,7 @@ def _hazards(dtype: str, batch: tuple[int, ...]) -> Iterator[Case]:
     yield case("subnormal-a", 19, 23, 21, values=("subnormal", "large"))
     yield case("subnormal-b", 19, 23, 21, values=("large", "subnormal"))
     yield case("far-rows", 5, 7, 9, "far-rows", "far-rows", "far-rows")
+    yield case("far-tiles", 261, 7, 131, "far-rows", "far-rows", "far-rows")  # A tile's base overflows too.
     yield case("far", 5, 7, 9, "far", "far", "far")
     yield case("reuse", 67, 37, 163, after=case("first", 21, 69, 195), schedules=2)
     yield case("workspace", 67, 21, 163, workspace=True, after=case("first", 21, 69, 195, workspace=True))

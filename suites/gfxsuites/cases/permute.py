@@ -47,7 +47,7 @@ def _every_rank(dtype: str) -> Iterator[Case]:
         yield copy(f"{d}-flat", dtype, aligned, to=other)
         yield copy(f"{d}-same-gaps", dtype, aligned, *[Layout(pad=16) if order else "stepped"] * 2)
         if order:
-            yield copy(f"{d}-far-rows", dtype, tiny, Layout(order=order, far=1), "far-rows")
+            yield copy(f"{d}-far-rows", dtype, ragged, Layout(order=order, far=1), "far-rows")
             yield copy(f"{d}-same-order", dtype, ragged)
             yield copy(f"{d}-flat-offset", dtype, aligned, "offset", Layout(offset=3))
             yield copy(f"{d}-sliced", dtype, ragged, "sliced", Layout(order=order, pad=2))
