@@ -10,6 +10,7 @@ import numpy as np
 from gfxemu.errors import Fault
 from gfxemu.instruction import EXEC
 from gfxemu.isa.addressing import SWIZZLED
+from gfxemu.isa.mode import FLUSHING
 from gfxemu.linking import CONSTANTS
 from gfxemu.memory.views import View
 from gfxemu.program import Program
@@ -122,6 +123,8 @@ class Dispatch:
                 ids = ids.astype(np.uint32)
                 waves.s[index] = ids.reshape(-1, 1, 1) if np.count_nonzero(ids != ids[0]) else ids[0]
                 index += 1
+        if descriptor.flushes_f32:
+            waves.s[FLUSHING] = np.uint32(1)
         x, y, z = self.block
         item = np.arange(self.waves * lanes, dtype=np.uint32).reshape(1, -1, lanes)
         waves.v[0] = item if y * z == 1 else (item % x) | (item // x % y << 10) | (item // (x * y) << 20)

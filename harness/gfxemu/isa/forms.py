@@ -64,7 +64,8 @@ def vector(
     row = _Row(*_kinds(signature), function, saturating, 0 if keeps_high else half)
     modifiers = _VECTOR_MODIFIERS | {"op_sel_hi"} if "mix" in row.sources else _VECTOR_MODIFIERS
     on_words = len(row.results) == 1 and {*row.results, *row.sources} <= {"u32", "i32", "f32"}
-    define(names, "valu", partial(_build_on_words if on_words else _build_vector, row), modifiers)
+    build = _build_on_words if on_words else _build_vector
+    define(names, "valu", partial(_build_by_mode, build, row), modifiers)
 
 
 def packed(names: str, signature: str, function: Function, *, saturating: Function | None = None) -> None:
@@ -72,7 +73,7 @@ def packed(names: str, signature: str, function: Function, *, saturating: Functi
     define(
         names,
         "valu",
-        partial(_build_packed, _Row(*_kinds(signature), function, saturating)),
+        partial(_build_by_mode, _build_packed, _Row(*_kinds(signature), function, saturating)),
         _PACKED_MODIFIERS,
     )
 
