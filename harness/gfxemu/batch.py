@@ -52,7 +52,7 @@ class Batch:
         self.blocks = program.blocks
         self.waves = dispatch.start(workgroups)
         shape = self.waves.shape
-        writes = execution.writes and BatchWrites(execution.writes, workgroups, shape)
+        writes = None if execution.writes is None else BatchWrites(execution.writes, workgroups, shape)
         self.ports = self.waves.ports = Ports(
             GlobalPort(execution.memory, shape, writes),
             Lds(

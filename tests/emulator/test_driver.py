@@ -10,7 +10,7 @@ import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import gfxemu
-from support.emulated import TARGETS, copy_kernel, gemm, gemm_inputs
+from support.emulated import ONE_OF_EACH_WAVE_SIZE, TARGETS, copy_kernel, gemm, gemm_inputs
 
 
 @triton.jit
@@ -69,6 +69,7 @@ def test_device_print_gives_no_verdict():
         printing_kernel[(1,)](3)
 
 
+@pytest.mark.skipif(triton.__version__.startswith("3.8"), reason="the call to the host is inlined")
 def test_device_assert_traps():
     out = torch.zeros(1)
     with gfxemu.emulate("gfx942"):
@@ -194,6 +195,26 @@ def test_launch_past_the_limits(grid, reason, execute):
         copy_kernel[grid](torch.zeros(8), torch.ones(8), 8, 256)
     assert caught.value.kind == "launch-limit"
     assert len(device.launches) == 1
+
+
+@triton.jit
+def scale_kernel(out, x, factor):
+    i = tl.arange(0, 4)
+    tl.store(out + i, tl.load(x + i) * factor)
+    tl.store(out + 4 + i, tl.div_rn(tl.load(x + i), factor))
+
+
+@pytest.mark.parametrize("target", ONE_OF_EACH_WAVE_SIZE)
+def test_a_kernel_built_to_flush_subnormals_does(target):
+    x = torch.tensor([1e-40, 2e-38, 3.0, 1e-30])
+    kept, flushed = torch.ones(2, 8)
+    with gfxemu.emulate(target):
+        scale_kernel[(1,)](kept, x, 0.25)
+        compiled = scale_kernel[(1,)](flushed, x, 0.25, allow_flush_denorm=True)
+    assert torch.equal(kept, torch.cat([x / 4, x * 4]))
+    if ".amdhsa_float_denorm_mode_32 3" in compiled.asm["amdgcn"]:
+        pytest.skip("this Triton ignores allow_flush_denorm")
+    assert torch.equal(flushed, kept * (kept > torch.finfo().tiny))
 
 
 def test_empty_grid_does_nothing():

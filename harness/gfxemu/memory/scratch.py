@@ -16,7 +16,7 @@ class Scratch:
 
     def load(self, waves: Waves, address: Value, width: int) -> list[Value]:
         """The uint32 words at the address; fewer than four bytes come zero-extended."""
-        result = [ZERO] * -(-width // 4)
+        result: list[Value] = [ZERO] * -(-width // 4)
         for start, lanes in self._places(waves, address, width, "out-of-bounds-read"):
             for position in range(len(result)):
                 word = self.words[start // 4 + position]

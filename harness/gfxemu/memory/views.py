@@ -78,7 +78,7 @@ class Region:
         """The region as items that start every `step` bytes, and so may overlap."""
         if (dtype, step) not in self._arrays:
             size = -(-self.end // 16) * 16 - self.base
-            buffer = np.frombuffer((ctypes.c_char * size).from_address(self.base), np.uint8)
+            buffer = np.frombuffer(memoryview((ctypes.c_char * size).from_address(self.base)), np.uint8)
             count = (size - dtype.itemsize) // step + 1
             self._arrays[dtype, step] = np.ndarray(count, dtype, buffer, strides=(step,))
         return self._arrays[dtype, step]

@@ -89,7 +89,7 @@ class BatchWrites:
         launch, writers = self.launch, self.owners.take(lanes)
         shadow = launch.shadows.get(region)
         if shadow is not None and not returns:
-            stamps = shadow.stamps.take(positions // shadow.cell, mode="clip") * inside
+            stamps: Value = shadow.stamps.take(positions // shadow.cell, mode="clip") * inside
             racing = self._unordered(stamps, writers)
             if len(racing):
                 which = racing[0]
@@ -110,7 +110,7 @@ class BatchWrites:
         each = items.itemsize // shadow.cell
         owners = writers if each == 1 else writers.repeat(each)
         now = self._tick()
-        earlier, stamps = shadow.stamps.take(cells), owners | now << 32
+        earlier, stamps = shadow.stamps[cells], owners | now << 32
         shadow.stamps[cells] = stamps
         racing = self._unordered(earlier, owners)
         rivals = shadow.stamps.take(cells)
