@@ -70,7 +70,7 @@ def _hip_card(hip: Any, index: int) -> Card:
         properties = _value(hip.hipGetDeviceProperties(index))
     except TypeError:  # In older releases of hip-python the caller supplies the structure.
         properties = hip.hipDeviceProp_t()
-        _value((*hip.hipGetDeviceProperties(properties, index), None))
+        _value((hip.hipGetDeviceProperties(properties, index)[0], None))
     arch, *features = _text(properties.gcnArchName).split(":")
     return Card(
         vendor="amd",
