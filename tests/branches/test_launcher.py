@@ -1,9 +1,11 @@
+import sys
 from importlib.machinery import PathFinder
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from gfxgate.branches.launcher import search_path
+from gfxgate.branches.launcher import hooked_folders, search_path
 
 
 @pytest.fixture
@@ -48,3 +50,9 @@ def test_libraries_inside_the_working_tree_stay(finds):
 
 def test_a_users_kernels_folder_hides_no_library(finds):
     assert finds("copy", ["lib"], ["checkout/kernels/copy.py", "lib/copy.py"]) == "lib/copy.py"
+
+
+def test_packages_behind_an_import_hook_are_found(tmp_path, monkeypatch):
+    mapping = {"ops": str(tmp_path / "origin/python/ops"), "other": str(tmp_path / "elsewhere/other")}
+    monkeypatch.setitem(sys.modules, "__editable___ops_finder", SimpleNamespace(MAPPING=mapping))
+    assert hooked_folders(tmp_path / "origin") == [str(tmp_path / "origin/python")]

@@ -94,7 +94,8 @@ class Repository:
         self.home, self.path, self.sources = home, home / "repo", sources
         for folder in (self.path, home / "tmp"):
             folder.mkdir(parents=True, exist_ok=True)
-        self.git("init", "--quiet", "--initial-branch=main")
+        if not (self.path / ".git").exists():
+            self.git("init", "--quiet", "--initial-branch=main")
 
     def copy(self, home):
         shutil.copytree(self.path, home / "repo")

@@ -44,10 +44,17 @@ def _is_installed(path: Path, origin: Path) -> bool:
     return in_environment or path.name == "site-packages" or any(path.glob("*.dist-info"))
 
 
+def hooked_folders(origin: Path) -> list[str]:
+    """Those of the working tree that setuptools' editable installs reach by an import hook, not by a path."""
+    hooks = [module for name, module in sys.modules.items() if name.startswith("__editable__")]
+    packages = [Path(path).resolve() for hook in hooks for path in getattr(hook, "MAPPING", {}).values()]
+    return [str(package.parent) for package in packages if origin in package.parents]
+
+
 def main() -> None:
     origin, checkout, links = map(Path, sys.argv[1:4])
     del sys.argv[1:4]
-    sys.path[:] = search_path(sys.path, origin, checkout, Path.cwd(), links)
+    sys.path[:] = search_path([*sys.path, *hooked_folders(origin)], origin, checkout, Path.cwd(), links)
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     try:
         from gfxgate import cli

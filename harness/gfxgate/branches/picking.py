@@ -53,7 +53,8 @@ def pick(scratch: Scratch, name: str, base: str, commits: Sequence[str]) -> Pick
     stand_ins = {commit: _without_baselines(scratch, repository, commit, base) for commit in fresh}
     git(repository, "read-tree", "--empty")
     scratch.switch(repository, base)
-    applied, empty = [], [commit for commit in commits if commit not in fresh]
+    applied: list[str] = []
+    empty = [commit for commit in commits if commit not in fresh]
     for commit, stand_in in stand_ins.items():
         attempt = run_git(repository, "cherry-pick", "--no-commit", stand_in)
         if files := git(repository, "diff", "--name-only", "--diff-filter=U", "-z").strip("\0"):

@@ -18,6 +18,7 @@ from gfxgate.results import Run
 
 _SECONDS_TO_STOP = 20
 _LAST_LINES = 12
+_PATH_VARIABLES = {"PYTHONPATH", "TRITON_CACHE_DIR", "GFXGATE_TUNING_DIR", "GFXGATE_CK"}
 
 
 class CannotRun(UsageError):
@@ -53,9 +54,9 @@ class Python:
     def environment(self) -> dict[str, str]:
         variables = {**os.environ, **dict(self.variables), "PYTHONDONTWRITEBYTECODE": "1"}
         # The side starts in another folder, where relative paths would mean something else.
-        for name in ("PYTHONPATH", "TRITON_CACHE_DIR", "GFXGATE_TUNING_DIR", "GFXGATE_CK"):
-            if variables.get(name, "") not in ("", "off"):
-                variables[name] = os.pathsep.join(map(os.path.abspath, variables[name].split(os.pathsep)))
+        for name in variables.keys() & _PATH_VARIABLES:
+            paths = [os.path.expanduser(path) for path in variables[name].split(os.pathsep)]
+            variables[name] = os.pathsep.join(os.path.abspath(p) if os.path.exists(p) else p for p in paths)
         return variables
 
 
