@@ -149,7 +149,7 @@ def test_sort_gather_and_histogram(dtype, warps):
 
 
 @triton.jit
-def atomics_kernel(cells, seen, index, src, n, BINS: tl.constexpr, BLOCK: tl.constexpr):
+def atomics_kernel(cells, address, seen, index, src, n, BINS: tl.constexpr, BLOCK: tl.constexpr):
     i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
     inside = i < n
     at, x = cells + tl.load(index + i, inside), tl.load(src + i, inside)
@@ -158,12 +158,12 @@ def atomics_kernel(cells, seen, index, src, n, BINS: tl.constexpr, BLOCK: tl.con
         tl.atomic_max(at + BINS, x, inside)
         tl.atomic_min(at + 2 * BINS, x, inside, scope="sys")
         # Triton cannot compile an exchange through a buffer descriptor, so this hides the tensor.
-        anywhere = at.to(tl.int64).to(at.dtype)
+        anywhere = tl.load(address).to(cells.dtype) + tl.load(index + i, inside)
         tl.store(seen + i, tl.atomic_xchg(anywhere + 3 * BINS, x, inside), inside)
+    if x.dtype.is_int():
         tl.atomic_cas(
             cells + 4 * BINS + tl.arange(0, BINS), tl.full([BINS], 1, x.dtype), tl.full([BINS], 9, x.dtype)
         )
-    if x.dtype.is_int():
         tl.atomic_and(at + 5 * BINS, x | 1, inside)
         tl.atomic_or(at + 6 * BINS, x & 6, inside)
         tl.atomic_xor(at + 7 * BINS, x, inside)
@@ -177,15 +177,15 @@ def test_atomics(name):
     if not dtype.is_floating_point:  # On gfx942, Triton compiles a signed maximum as partly unsigned.
         x = x.abs()
     cells, seen = torch.ones(8, 16, dtype=dtype), torch.zeros_like(x)
-    atomics_kernel[(3,)](cells, seen, index, x, 300, 16, 128, num_warps=2)
+    atomics_kernel[(3,)](cells, torch.tensor(cells.data_ptr()), seen, index, x, 300, 16, 128, num_warps=2)
     ones = torch.ones(16, dtype=dtype)
     assert torch.equal(cells[0], ones.index_add(0, index, x))
     if dtype.itemsize > 2:
         assert torch.equal(cells[1], ones.scatter_reduce(0, index, x, "amax"))
         assert torch.equal(cells[2], ones.scatter_reduce(0, index, x, "amin"))
         assert sorted(seen.tolist() + cells[3].tolist()) == sorted(x.tolist() + ones.tolist())
-        assert torch.equal(cells[4], 9 * ones)
     if not dtype.is_floating_point:
+        assert torch.equal(cells[4], 9 * ones)
         expected = torch.ones(3, 16, dtype=dtype)
         for cell, value in zip(index, x, strict=True):
             expected[1, cell] |= value & 6

@@ -49,7 +49,7 @@ ON_FLOATS = [
     "({a} * -1.0)",
     "tl.where({test}, {a}, {b})",
     "tl.floor({f}.to(tl.float32)).to({type})",
-    "tl.sqrt_rn(tl.abs({f}.to(tl.float32))).to({type})",
+    "tl.sqrt_rn(tl.abs({f}.to(tl.float32)) + 1e-37).to({type})",
     "{f}.to(tl.float32).to({type})",
     "{i}.to(tl.float32).to({type})",
     "{i}.to(tl.float64).to(tl.float32).to({type})",

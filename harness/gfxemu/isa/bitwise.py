@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from gfxemu.isa.formats import bits_of
-from gfxemu.isa.forms import Function, packed, vector
+from gfxemu.isa.forms import packed, vector
 from gfxemu.isa.operands import U32, join
+from gfxemu.isa.steps import Function
 from gfxemu.waves import ONES, ZERO, Value
 
 _U1, _U2, _U3 = ("u32 <-" + " u32" * count for count in (1, 2, 3))
@@ -67,7 +68,7 @@ def _byte_moves(selectors: int) -> list[tuple[int, int, np.uint32]] | None:
 
 def _permute_bytes(high: Value, low: Value, selectors: Value) -> Value:
     """Selectors 0 to 7 name a byte, 8 to 11 the sign of a half, 12 zeros and the rest ones."""
-    result = ZERO
+    result: Value = ZERO
     if selectors.ndim == 0 and (moves := _byte_moves(int(selectors))) is not None:
         for source, shift, mask in moves:
             word = high if source else low

@@ -5,7 +5,8 @@ import operator
 import numpy as np
 
 from gfxemu.isa.formats import bits_of
-from gfxemu.isa.forms import Function, vector
+from gfxemu.isa.forms import vector
+from gfxemu.isa.steps import Function
 from gfxemu.waves import Value
 
 ORDERS: dict[str, Function] = {name: getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq")}

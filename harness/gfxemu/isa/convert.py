@@ -5,9 +5,10 @@ from functools import partial
 import numpy as np
 
 from gfxemu.isa.formats import FLOAT8, Float8, pack_halves, to_f16, value_table
-from gfxemu.isa.forms import Function, vector
+from gfxemu.isa.forms import vector
 from gfxemu.isa.integer import saturate
 from gfxemu.isa.operands import DTYPES, F16, F32, F64, I16, I32, U16, U32, join
+from gfxemu.isa.steps import Function
 from gfxemu.waves import Value
 
 _U8 = np.dtype(np.uint8)

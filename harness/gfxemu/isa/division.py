@@ -10,8 +10,9 @@ from functools import partial
 import numpy as np
 
 from gfxemu.isa.formats import exponent_field
-from gfxemu.isa.forms import Function, vector
+from gfxemu.isa.forms import vector
 from gfxemu.isa.fused import fma64, scaled_fma32
+from gfxemu.isa.steps import Function
 from gfxemu.waves import Value
 
 

@@ -6,9 +6,10 @@ from functools import cache, partial
 import numpy as np
 
 from gfxemu.isa.formats import bits_of, exponent_field, flush, to_f16
-from gfxemu.isa.forms import Function, packed, vector
+from gfxemu.isa.forms import packed, vector
 from gfxemu.isa.fused import fma16, fma32, fma64
 from gfxemu.isa.operands import DTYPES, F32, F64, I32
+from gfxemu.isa.steps import Function
 from gfxemu.waves import Value
 
 _TWO_OVER_PI_BITS = 1201
@@ -87,7 +88,8 @@ def _trig_preop(a: Value, segment: Value) -> Value:
     return np.ldexp(window, 128 * (exponent >= 1968) - 53 - skipped)
 
 
-_ROUNDINGS = {"trunc": np.trunc, "floor": np.floor, "ceil": np.ceil, "rndne": np.rint, "fract": _fract}
+_BINARY: dict[str, Function] = {"add": operator.add, "mul": operator.mul, "min": _min, "max": _max}
+_ROUNDINGS: dict[str, Function] = {"trunc": np.trunc, "floor": np.floor, "ceil": np.ceil, "rndne": np.rint}
 _ROOTS: dict[str, Function] = {"rcp": lambda a: 1 / a, "sqrt": np.sqrt, "rsq": lambda a: 1 / np.sqrt(a)}
 _NARROW_ONLY: dict[str, Function] = {
     "exp": np.exp2,
@@ -100,12 +102,13 @@ _FUSED: dict[str, Function] = {"f16": fma16, "f32": fma32, "f64": fma64}
 for _kind, _fma in _FUSED.items():
     _one, _two, _three = (f"{_kind} <-" + f" {_kind}" * count for count in (1, 2, 3))
     _power = "i16" if _kind == "f16" else "i32"
-    for _name, _function in {"add": operator.add, "mul": operator.mul, "min": _min, "max": _max}.items():
+    for _name, _function in _BINARY.items():
         vector(f"v_{_name}_{_kind}", _two, _function)
     for _name, _function in _ROUNDINGS.items():
         vector(f"v_{_name}_{_kind}", _one, _function)
     for _name, _function in (_ROOTS if _kind == "f64" else _ROOTS | _NARROW_ONLY).items():
         vector(f"v_{_name}_{_kind}", _one, partial(_transcendental, _function))
+    vector(f"v_fract_{_kind}", _one, _fract)
     vector(f"v_fma_{_kind}", _three, _fma, keeps_high=True)
     vector(f"v_fmac_{_kind}", f"{_two} dst", _fma, keeps_high=True)
     vector(f"v_ldexp_{_kind}", f"{_one} {_power}", _ldexp)

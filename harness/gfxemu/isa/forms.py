@@ -7,7 +7,7 @@ Operands that the text leaves out are written ``dst`` (the destination's old val
 The function gets the sources and returns the result, or a tuple of them, in exactly those types.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -19,10 +19,9 @@ from gfxemu.instruction import EXEC, Instruction, parse_register
 from gfxemu.isa import dpp, mode, sdwa
 from gfxemu.isa.formats import pack_halves
 from gfxemu.isa.operands import DTYPES, F32, U32, Reader, Writer, reader, register, with_sign, writer
+from gfxemu.isa.steps import Function, combine
 from gfxemu.isa.table import define
 from gfxemu.waves import Step, Value, Waves
-
-Function = Callable[..., Value]
 
 _NEVER_FLUSH = ("_class_", "_div_scale_", "_div_fmas_")
 _OUTPUT_SCALES = {("mul", "2"): 2.0, ("mul", "4"): 4.0, ("div", "2"): 0.5}
@@ -81,40 +80,6 @@ def packed(names: str, signature: str, function: Function, *, saturating: Functi
 def scalar(names: str, signature: str, function: Function) -> None:
     """Define a scalar opcode. ``k16`` is a signed 16-bit immediate, extended to u32."""
     define(names, "salu", partial(build_scalar, signature, function))
-
-
-def _unary(write: Writer, function: Function, a: Reader, waves: Waves) -> None:
-    write(waves, function(a(waves)))
-
-
-def _binary(write: Writer, function: Function, a: Reader, b: Reader, waves: Waves) -> None:
-    write(waves, function(a(waves), b(waves)))
-
-
-def _ternary(write: Writer, function: Function, a: Reader, b: Reader, c: Reader, waves: Waves) -> None:
-    write(waves, function(a(waves), b(waves), c(waves)))
-
-
-def _general(results: Sequence[Writer], function: Function, sources: Sequence[Reader], waves: Waves) -> None:
-    values = function(*[read(waves) for read in sources])
-    if len(results) == 1:
-        results[0](waves, values)
-    else:
-        results[0](waves, values[0])
-        results[1](waves, values[1])
-
-
-_BY_COUNT: dict[int, Callable[..., None]] = {1: _unary, 2: _binary, 3: _ternary}
-
-
-def combine(function: Function, sources: Sequence[Reader], results: Sequence[Writer]) -> Step:
-    """Read, compute, write. This is the innermost loop, so the common shapes are spelled out.
-
-    A closure would give the garbage collector twice as many objects to follow as a partial does.
-    """
-    if len(results) == 1 and 1 <= len(sources) <= 3:
-        return partial(_BY_COUNT[len(sources)], results[0], function, *sources)
-    return partial(_general, results, function, sources)
 
 
 def build_scalar(signature: str, function: Function, instruction: Instruction, arch: Arch) -> Step:

@@ -129,7 +129,7 @@ def _build_double(shape: Shape, instruction: Instruction, arch: Arch) -> Step:
     """There is no wider type to sum in, so this is the card's own chain of fused multiply-adds."""
     target, c = register(instruction.operands[0]), parse_register(instruction.operands[3])
     read_a, read_b = _factors(shape, ["f64"], instruction, arch)
-    start = constant(instruction.operands[3], "f64") if c is None else None
+    start: Value = constant(instruction.operands[3], "f64") if c is None else None
 
     def step(waves: Waves) -> None:
         a, b, grid = read_a(waves), read_b(waves), waves.shape[:2]
