@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from gfxemu.arch import Arch
+from gfxemu.errors import Unsupported
 from gfxemu.instruction import Instruction, Register, parse_register
 from gfxemu.isa.formats import FLOAT8, flush, to_bf16, value_table
 from gfxemu.isa.fused import fma64
@@ -45,6 +46,8 @@ def _factor(text: str, kind: str, positions: Value, arch: Arch) -> Reader:
     if kind == "f32":
         return lambda waves: _end_to_end(waves, source).take(positions, 2).view(F32).astype(F64)
     if kind == "xf32":
+        if not arch.has_xf32:
+            raise Unsupported(f"{arch.name} has no xf32 instructions")
         return lambda waves: (
             (_end_to_end(waves, source).take(positions, 2) & _XF32_KEPT).view(F32).astype(F64)
         )
