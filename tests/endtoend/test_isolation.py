@@ -67,6 +67,17 @@ def test_each_accident_fails_its_own_case_and_no_other(repository):
         assert (failures[case][0], words in failures[case][1]) == (reason, True), failures[case]
 
 
+def test_a_build_does_not_wait_for_a_host_loop_over_a_huge_batch(repository):
+    repository.append(
+        "k.py",
+        "\n@triton.jit\ndef nothing(dst):\n    pass\n"
+        "def copy(dst, src):\n    for _ in range(10**9):\n        nothing[(1,)](dst)\n",
+    )
+    run = repository.gfxgate("run", *OPTIONS, "-k", "build/021-many-batches-fp16")
+    assert run.code == 0
+    assert "built up to launch 2000, not run" in run.rows()[0]["result"]["message"]
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run_leaves_a_result_that_is_incomplete(repository, how):
     command = [sys.executable, "-m", "gfxgate", "run", *OPTIONS, "-j1", "--on=emulator"]

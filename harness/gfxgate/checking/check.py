@@ -8,7 +8,7 @@ from typing import Any
 from triton.runtime.errors import OutOfResources
 
 from gfxgate.checking import autotune
-from gfxgate.checking.executors import Executor
+from gfxgate.checking.executors import MOST_LAUNCHES_BUILT, Executor
 from gfxgate.checking.findings import Finding, blame_implementation
 from gfxgate.checking.trial import Attempt, Trial
 from gfxgate.families.model import Case, Family, resolve
@@ -51,7 +51,7 @@ class Checker:
         on_host = self.job.site.card is None and not self.chosen.trace.kernels
         return self.job.result(
             Status.PASSED,
-            message="too large to emulate: built, not run" if self.job.stage is Stage.BUILD else "",
+            message=_built_only(self.chosen) if self.job.stage is Stage.BUILD else "",
             path=self.chosen.path or (NO_LAUNCH if on_host else ""),
             kernels=tuple(self.chosen.trace.kernels),
             accuracy=self.chosen.accuracy,
@@ -155,6 +155,11 @@ def configurations(trial: Trial) -> tuple[Any, list[Any]]:
             return resolve(impl.choose)(*args) if impl.choose and candidates else None, candidates
     except Exception as error:
         raise blame_implementation(error) from None
+
+
+def _built_only(attempt: Attempt) -> str:
+    extent = f" up to launch {MOST_LAUNCHES_BUILT}" if attempt.trace.cut_short else ""
+    return f"too large to emulate: built{extent}, not run"
 
 
 def _score(attempt: Attempt) -> float | None:

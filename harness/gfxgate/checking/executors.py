@@ -16,6 +16,8 @@ from gfxgate.results import Kernel
 from gfxgate.running.jobs import Site
 
 _LONGEST_NAME = 160  # C++ kernels have names of thousands of characters
+# A function that loops over a batch on the host would spend minutes on a case that is only built.
+MOST_LAUNCHES_BUILT = 2000
 
 
 @dataclass
@@ -24,6 +26,11 @@ class Trace:
 
     kernels: list[Kernel] = field(default_factory=list)
     cost: dict[str, int] | None = None
+    cut_short: bool = False  # at MOST_LAUNCHES_BUILT
+
+
+class _EnoughLaunches(BaseException):
+    """Not an Exception, which the implementation might catch."""
 
 
 class Executor(Protocol):
@@ -60,7 +67,10 @@ class Emulator:
         options = {"sanitize": self._sanitize, "execute": execute, "count": measure}
         with gfxemu.emulate(self._target, seed=seed, **options) as device:
             try:
-                yield trace
+                with nullcontext() if execute else _limited_launches(device):
+                    yield trace
+            except _EnoughLaunches:
+                trace.cut_short = True
             finally:
                 for info in dict.fromkeys(launch.kernel for launch in device.launches):
                     trace.kernels.append(Kernel(**{**asdict(info), "name": _short(info.name)}))
@@ -68,6 +78,17 @@ class Emulator:
 
     def is_usable(self) -> bool:
         return True
+
+
+def _limited_launches(device: gfxemu.Device) -> AbstractContextManager[object]:
+    launch = device.launch
+
+    def launch_unless_enough(*args: Any, **kwargs: Any) -> gfxemu.Launch:
+        if len(device.launches) >= MOST_LAUNCHES_BUILT:
+            raise _EnoughLaunches
+        return launch(*args, **kwargs)
+
+    return patch.object(device, "launch", launch_unless_enough)
 
 
 class CardExecutor:

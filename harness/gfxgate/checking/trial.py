@@ -80,6 +80,7 @@ class Trial:
     def _call(self, config: Any, schedule: int, measure: bool) -> tuple[Any, Guarded | None]:
         function = resolve(self.impl.function)
         profiled = measure and self.impl.peer
+        returned = None
         with self.executor.session(seed=schedule, execute=self.execute, measure=measure) as self.last_trace:
             keywords, workspace = bind(self.impl, self.arguments, config)
             if workspace is not None and self.execute:
