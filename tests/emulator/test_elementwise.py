@@ -84,8 +84,8 @@ def float_lines(dtype):
     if dtype.itemsize >= 4:
         lines += ["tl.floor(x)", "tl.ceil(x)", "libdevice.trunc(x)", "libdevice.nearbyint(x)"]
         lines += ["libdevice.nextafter(x, y)"]
-        # In Triton 3.6, tl.sqrt_rn of a subnormal is NaN.
-        lines += ["tl.sqrt_rn(x + 1e-37)" if dtype == torch.float32 else "libdevice.sqrt(x)"]
+        # In Triton 3.6, tl.sqrt_rn does not scale tiny arguments.
+        lines += ["tl.sqrt_rn(tl.abs(x) + 1e-25)" if dtype == torch.float32 else "libdevice.sqrt(x)"]
     return lines
 
 

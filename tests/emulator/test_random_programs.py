@@ -49,7 +49,7 @@ ON_FLOATS = [
     "({a} * -1.0)",
     "tl.where({test}, {a}, {b})",
     "tl.floor({f}.to(tl.float32)).to({type})",
-    "tl.sqrt_rn(tl.abs({f}.to(tl.float32)) + 1e-37).to({type})",
+    "tl.sqrt_rn(tl.abs({f}.to(tl.float32)) + 1e-25).to({type})",
     "{f}.to(tl.float32).to({type})",
     "{i}.to(tl.float32).to({type})",
     "{i}.to(tl.float64).to(tl.float32).to({type})",
@@ -124,12 +124,18 @@ def test_a_random_program_matches_pytorch(seed, tmp_path):
             writer.add_dot()
         dtype = pick(INTEGERS + FLOATS)
         writer.add(writer.tree(dtype, 3), dtype)
+    atomic, dtype = pick(list(ATOMICS)), pick(INTEGERS[2:])
+    # On gfx942, Triton compiles a signed atomic minimum or maximum as partly unsigned.
+    writer.add(f"{writer.name(dtype)} & {torch.iinfo(dtype).max if atomic in ('min', 'max') else -1}", dtype)
     lines, inputs = writer.lines, writer.inputs
     expected = with_pytorch(lines, inputs)
     values = inputs | {f"t{number}": tensor for number, tensor in enumerate(expected)}
 
-    atomic, dtype = pick(list(ATOMICS)), pick(INTEGERS[2:])
-    index, operand, cells = writer.name(torch.int32), writer.name(dtype), awkward_values(dtype, (BINS,), seed)
+    index, operand, cells = (
+        writer.name(torch.int32),
+        f"t{len(lines) - 1}",
+        awkward_values(dtype, (BINS,), seed),
+    )
     ending = f"tl.atomic_{atomic}(cells + ({index} & {BINS - 1}), {operand})"
     final = after_atomics(ATOMICS[atomic], values[index], values[operand], cells)
 
