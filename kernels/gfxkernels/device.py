@@ -36,6 +36,11 @@ class Device:
         return self.arch == "sm_90"
 
     @property
+    def atomics_flush(self) -> bool:
+        """Whether Triton's fp32 atomic add treats subnormals as zero."""
+        return not self.is_hip
+
+    @property
     def few_builds(self) -> bool:
         """Whether launches are rounded to a few classes, each of which is one build.
 

@@ -54,8 +54,8 @@ class Window:
     def arguments(
         self, index: torch.Tensor, src: torch.Tensor, prologue: str | None, config: Config
     ) -> dict[str, Any]:
-        # NVIDIA's fp32 atomics flush subnormals, and bf16 has fp32's range.
-        flushes = src.dtype == torch.bfloat16 and not self.device.is_hip
+        # Only bf16 reaches down to fp32's subnormals.
+        flushes = src.dtype == torch.bfloat16 and self.device.atomics_flush
         return {
             **self._access(index, src),
             "sums": self.sums,
