@@ -14,7 +14,8 @@ _PROLOGUES = {None: torch.clone, "relu": torch.relu, "square": torch.square, "ne
 
 
 def _inputs(case: Case, make: Maker) -> Call:
-    index = draw_indices(case.pattern, case.count, case.bins, case.index_dtype, make.generator)
+    drawn = case.count if make.filled else 0  # A case that is only built has millions, and needs none.
+    index = draw_indices(case.pattern, drawn, case.bins, case.index_dtype, make.generator)
     start = "integers" if case.values == "exact" else case.values
     values = _exact_values(case, index, make) if case.values == "exact" else case.values
     return Call(

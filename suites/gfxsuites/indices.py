@@ -9,14 +9,16 @@ _RUNS = (31, 32, 33, 1, 63, 64, 65, 2)
 def draw_indices(pattern: str, count: int, bins: int, dtype: str, generator: torch.Generator) -> torch.Tensor:
     """`count` int64 indices into `bins` rows. Only the pattern "bad" has any outside them."""
     device = generator.device
+    if not count:
+        return torch.zeros(0, dtype=torch.int64, device=device)
 
     def below(limit: int) -> torch.Tensor:
-        return torch.randint(max(limit, 1), (count,), generator=generator, device=device)
+        return torch.randint(limit, (count,), generator=generator, device=device)
 
     match pattern:
         case "uniform":
             index = below(bins)
-            index[-1:] = bins - 1  # An overrun is likeliest at the last bin.
+            index[-1] = bins - 1  # An overrun is likeliest at the last bin.
             return index
         case "unique":
             return torch.randperm(bins, generator=generator, device=device)[:count]
