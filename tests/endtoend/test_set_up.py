@@ -29,6 +29,24 @@ def test_only_a_rocm_build_counts_as_the_runners_pytorch(gpu_torch, tmp_path, mo
     assert gpu_torch.torch_folder(sys.executable, "amd") == (str(tmp_path) if found else "")
 
 
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("main", "gfxgate run --on emulator"),
+        ("rocm", "gfxgate run --on amd --require ck"),
+        ("cuda", "gfxgate run --on nvidia"),
+        ("test", "pytest tests"),
+        ("lint", "mypy"),
+    ],
+)
+def test_each_tox_environment_has_its_command(name, command, tmp_path):
+    """tox calls an environment with no command a success."""
+    query = ["config", "--workdir", tmp_path, "-e", name, "-k", "commands", "pass_env"]
+    shown = subprocess.check_output([sys.executable, "-m", "tox", *query], cwd=PROJECT, text=True)
+    assert command in shown
+    assert "HIP_VISIBLE_DEVICES" in shown
+
+
 def test_help_imports_nothing_heavy():
     script = (
         "import sys; from gfxgate.cli import build_app; build_app();"
