@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median, stdev
@@ -120,7 +121,7 @@ def alone(out: Path) -> None:
 
 
 def judged_run(out: Path, name: str, env: dict[str, str] | None = None) -> None:
-    options = ["--baselines", out / "baselines", "--out", out / name]
+    options = ["--baselines", out / "baselines", "--out", out / name, "--jobs", 1]
     code, seconds = command("gfxgate", "run", *SELECT, *options, env=env)
     timed = medians(out / name / "results.json")
     again = sum(len(values) > 1 for values in timed.values())
@@ -130,8 +131,9 @@ def judged_run(out: Path, name: str, env: dict[str, str] | None = None) -> None:
 
 
 def clean(out: Path) -> None:
-    for number in range(10):
-        judged_run(out, f"clean-{number}")
+    """Five at a time, as jobs that share a runner would: the card's lock must keep them apart."""
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(lambda number: judged_run(out, f"clean-{number}"), range(10)))
 
 
 def slowed(out: Path) -> None:

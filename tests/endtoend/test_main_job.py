@@ -23,14 +23,13 @@ def failed_tests(outcome):
 
 
 def test_a_broken_mask_fails_and_names_the_case(checkout):
+    """With fewer than six axes, the element past the end is the first again, and harmless."""
     checkout.edit("kernels/gfxkernels/permute/kernels.py", "position < count", "position <= count")
-    run = checkout.gfxgate(
-        "run", "--target", "gfx1100", "-k", "permute and (5d-fp16 or 0d-fp32) and not cost"
-    )
+    run = checkout.gfxgate("run", "--target", "gfx1100", "-k", "permute and (6d-fp32 or 0d-fp32)")
     assert run.code == 1
-    assert "permute/triton/gfx1100/numerics/5d-fp16" in run.text
+    assert "permute/triton/gfx1100/numerics/6d-fp32" in run.text
     assert "kernels.py:" in run.text
-    assert any("5d-fp16" in name for name in failed_tests(run))
+    assert any("6d-fp32" in name for name in failed_tests(run))
 
 
 def test_half_the_vector_width_fails_on_cost(checkout):

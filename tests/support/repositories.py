@@ -50,8 +50,10 @@ KERNEL_FILE = "src/doubling/kernel.py"
 
 
 def environment(**variables):
-    """Without the developer's git settings, and with an identity to commit under."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    """Without the developer's git settings or this pytest's, and with an identity to commit under."""
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(("GIT_", "PYTEST_"))
+    }
     identity = {
         f"GIT_{role}_{field}": value
         for role in ("AUTHOR", "COMMITTER")
