@@ -85,7 +85,10 @@ def _others() -> Iterator[Case]:
     yield copy("0d", "fp16", (), to="fp32")
     yield copy("fill", "bf16", (5, 70), Layout(broadcast=(0, 1)))
     yield copy("5d", "fp16", (2, 3, 5, 7, 3), Layout(order=(3, 0, 4, 2, 1)), "sliced")
-    yield copy("6d", "fp32", (2, 3, 2, 5, 3, 4), Layout(order=(5, 3, 1, 0, 2, 4)), "reversed")
+    # No two axes of these three can be merged, so a kernel needs every index that it has.
+    yield copy("6d", "fp32", (2, 3, 2, 5, 3, 4), Layout(order=(5, 3, 1, 4, 0, 2)), "reversed")
+    yield copy("7d", "fp32", (2, 3, 2, 3, 3, 2, 3), "reversed")
+    yield copy("5d-tiled", "fp32", (2, 3, 2, 35, 37), Layout(order=T, pad=2), "sliced")
     yield copy("to-nhwc-c3", "fp16", (2, 3, 24, 24), "dense", LAST, sweep=True)
     yield copy("to-nchw-c3", "fp16", (2, 3, 24, 24), LAST, sweep=True)
     yield copy("rows", "fp16", (40, 64), Layout(pad=16), sweep=True)
