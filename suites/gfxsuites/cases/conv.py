@@ -33,7 +33,7 @@ def layer(
         key: (value,) * rank if isinstance(value, int) else value[-rank:] for key, value in settings.items()
     }
     defaults: dict[str, Any] = {"groups": 1, "bias": None, "values": ("normal", "normal")}
-    layouts = dict.fromkeys(("x", "w", "out"), layout)
+    layouts: dict[str, Any] = dict.fromkeys(("x", "w", "out"), layout)
     return Case(name, dtype, n=n, c=c, k=k, image=image, **per_axis | layouts | defaults | options)
 
 

@@ -45,7 +45,8 @@ def _every_rank(dtype: str) -> Iterator[Case]:
         yield copy(f"{d}-ragged", dtype, ragged, Layout(order=order), to=third)
         # Near misses of a flat copy, which has the same strides on both sides.
         yield copy(f"{d}-flat", dtype, aligned, to=other)
-        yield copy(f"{d}-same-gaps", dtype, aligned, *[Layout(pad=16) if order else "stepped"] * 2)
+        gaps = Layout(pad=16) if order else Layout(step=3)
+        yield copy(f"{d}-same-gaps", dtype, aligned, gaps, gaps)
         if order:
             yield copy(f"{d}-far-rows", dtype, ragged, Layout(order=order, far=1), "far-rows")
             yield copy(f"{d}-same-order", dtype, ragged)
