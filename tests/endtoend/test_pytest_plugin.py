@@ -5,7 +5,7 @@ import sys
 import pytest
 from junitparser import JUnitXml
 
-from support.repositories import KERNEL_FILE, Repository, small_project
+from support.repositories import KERNEL_FILE, PROJECT, Repository, small_project
 
 
 def run_pytest(repository, *arguments):
@@ -27,20 +27,39 @@ def test_it_is_silent_and_imports_nothing_in_a_project_that_does_not_use_it(tmp_
     assert (done.returncode, "gfxgate" in done.stdout) == (0, False), done.stdout
 
 
-def test_device_samples_reach_pytest_benchmark(tmp_path):
+SCRIPTED_CARD = """\
+import os
+from gfxgate.plugin import session
+from support.cards import PLAN, ScriptedPool
+
+session.make_plan = lambda *_: PLAN
+session.Pool = lambda _: ScriptedPool(lambda case, _: float(os.environ["B"]) if case == "b" else 100)
+"""
+
+
+def test_on_a_card_pytest_benchmark_gets_device_times_and_a_slowdown_fails(tmp_path, monkeypatch):
     repository = Repository(tmp_path)
-    repository.write(
-        "test_clock.py",
-        "import pytest\n"
-        "from gfxgate.plugin.clock import DeviceClock\n"
-        "clock = DeviceClock()\n"
-        "@pytest.mark.benchmark(timer=clock)\n"
-        "def test_it(benchmark):\n"
-        "    clock.replay(benchmark, [10, 30, 20])\n",
-    )
-    assert run_pytest(repository, "--benchmark-json", tmp_path / "b.json").returncode == 0
-    [benchmark] = json.loads((tmp_path / "b.json").read_text())["benchmarks"]
-    assert benchmark["stats"]["data"] == pytest.approx([10e-6, 30e-6, 20e-6])
+    repository.write("scripted.py", SCRIPTED_CARD)
+    monkeypatch.setenv("PYTHONPATH", f"{PROJECT / 'tests'}:{repository.path}")
+
+    def perf(microseconds, *arguments):
+        monkeypatch.setenv("B", str(microseconds))
+        options = ["-p", "scripted", "--pyargs", "gfxsuites", "-m", "perf", "--gfx-on=card"]
+        return run_pytest(repository, *options, *arguments)
+
+    first = perf(200, "--benchmark-only", "--benchmark-json", tmp_path / "b.json")
+    assert first.returncode == 3, first.stdout + first.stderr
+    assert "TFLOP/s" in first.stdout
+    report = json.loads((tmp_path / "b.json").read_text())
+    assert report["machine_info"]["gfxgate"]["device"] == "Test Card"
+    medians = [benchmark["stats"]["median"] for benchmark in report["benchmarks"]]
+    assert medians == pytest.approx([100e-6, 200e-6, 100e-6, 100e-6], rel=0.01)
+    assert report["benchmarks"][1]["extra_info"]["TFLOP/s"] == pytest.approx(5, rel=0.01)
+
+    repository.accept("gfxgate-out/pytest/results.json")
+    assert perf(200).returncode == 0
+    slower = perf(210)
+    assert (slower.returncode, "1 failed, 4 passed" in slower.stdout) == (1, True), slower.stdout
 
 
 def test_no_baseline_a_regression_and_a_dropped_case_are_failed_tests(tmp_path):

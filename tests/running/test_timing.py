@@ -1,59 +1,23 @@
 """What happens around the timer. The pool is scripted, since no card is here."""
 
 import threading
-from pathlib import Path
+from dataclasses import replace
 
 import pytest
 
 from gfxgate.baselines import from_runs
 from gfxgate.gating import Outcome, gate
 from gfxgate.policy import Policy
-from gfxgate.results import Environment, Stage, Status
 from gfxgate.running.execution import Execution
-from gfxgate.running.jobs import Job, Measurement, Site, Sources
 from gfxgate.running.judging import judge_live
-from gfxgate.running.planning import Plan, Request
-from gfxgate.running.pool import Answer
-from gfxgate.running.processes import Death
+from gfxgate.running.planning import Request
 from gfxgate.timing.disturbance import signs_in_samples
 from gfxgate.timing.locks import card_lock
-from support.cards import card
-
-SITE = Site("sm_90", card("sm_90", "nvidia"))
-JOBS = tuple(Job(SITE, "gemm", "triton", Stage.PERF, name) for name in "abcd")
-
-
-class ScriptedPool:
-    """`level(case, process)` gives a time, or None to kill the process."""
-
-    def __init__(self, level, wrong=""):
-        self.level, self.wrong, self.timed = level, wrong, []
-
-    def close(self):
-        pass
-
-    def run(self, tasks, most_workers=None):
-        for task in tasks:
-            yield Answer(task, self.check(task.subject) if task.subject else self.time(task.args[1]))
-
-    def check(self, job):
-        return job.result(Status.FAILED if job.case in self.wrong else Status.PASSED)
-
-    def time(self, subjects):
-        levels = {job.id: self.level(job.case, len(self.timed)) for job, _ in subjects}
-        self.timed.append("".join(job.case for job, _ in subjects))
-        if None in levels.values():
-            return Death("device-fault", "it died")
-        jitter = 1 + len(self.timed) % 3 / 2000
-        return {
-            name: Measurement(tuple(level * jitter + step / 100 for step in range(20)), 1, 1, "", {})
-            for name, level in levels.items()
-        }
+from support.cards import JOBS, PLAN, ScriptedPool
 
 
 def execute(pool, repeats=1):
-    environment = Environment("sm_90", "Test Card", {"triton": "triton 3"})
-    execution = Execution(Plan(Request(repeats=repeats), Sources(Path()), JOBS, (environment,), ()), pool)
+    execution = Execution(replace(PLAN, request=Request(repeats=repeats)), pool)
     execution.run(JOBS)
     return execution
 

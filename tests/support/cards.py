@@ -1,6 +1,13 @@
-"""A record of a card that is not there."""
+"""A card that is not there, and a pool that answers for it."""
+
+from pathlib import Path
 
 from gfxgate.devices import Card
+from gfxgate.results import Environment, Stage, Status
+from gfxgate.running.jobs import Job, Measurement, Site, Sources
+from gfxgate.running.planning import Plan, Request
+from gfxgate.running.pool import Answer
+from gfxgate.running.processes import Death
 
 
 def card(arch, vendor="amd"):
@@ -13,3 +20,36 @@ def card(arch, vendor="amd"):
         memory_bytes=2**36,
         runtime_version="1",
     )
+
+
+SITE = Site("sm_90", card("sm_90", "nvidia"))
+JOBS = tuple(Job(SITE, "gemm", "triton", Stage.PERF, name) for name in "abcd")
+PLAN = Plan(Request(), Sources(Path()), JOBS, (Environment("sm_90", "Test Card", {"triton": "3"}),), ())
+
+
+class ScriptedPool:
+    """`level(case, process)` gives a time, or None to kill the process."""
+
+    def __init__(self, level, wrong=""):
+        self.level, self.wrong, self.timed = level, wrong, []
+
+    def close(self):
+        pass
+
+    def run(self, tasks, most_workers=None):
+        for task in tasks:
+            yield Answer(task, self.check(task.subject) if task.subject else self.time(task.args[1]))
+
+    def check(self, job):
+        return job.result(Status.FAILED if job.case in self.wrong else Status.PASSED)
+
+    def time(self, subjects):
+        levels = {job.id: self.level(job.case, len(self.timed)) for job, _ in subjects}
+        self.timed.append("".join(job.case for job, _ in subjects))
+        if None in levels.values():
+            return Death("device-fault", "it died")
+        jitter = 1 + len(self.timed) % 3 / 2000
+        return {
+            name: Measurement(tuple(level * jitter + step / 100 for step in range(20)), 10**9, 10**8, "", {})
+            for name, level in levels.items()
+        }

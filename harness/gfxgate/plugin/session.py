@@ -102,8 +102,6 @@ class GateSession:
                 "a test that uses gfx_case needs one marker of build, numerics and perf", pytrace=False
             )
         jobs = [job for job in self._plan.jobs if job.stage is stages[0]]
-        if stages[0] is Stage.PERF and jobs and all(job.site.card for job in jobs):
-            metafunc.fixturenames.append("benchmark")  # for --benchmark-only and --benchmark-skip
         params = [
             pytest.param(job.id, id=job.id, marks=pytest.mark.benchmark(timer=self.clock, group=job.family))
             if job.stage is Stage.PERF and job.site.card
@@ -126,6 +124,23 @@ class GateSession:
 
     def hints(self, row: Row) -> list[str]:
         return [self._hints[row.reason]] if self._hints.get(row.reason) else []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
+        """Let --benchmark-only, which looks for its fixture here, see the perf tests and not skip them.
+
+        The fixture itself is requested only by a test that has a timing: it warns if it goes unused.
+        """
+        tests = [item for item in items if isinstance(item, pytest.Function)]
+        ours = [test for test in tests if "gfx_case" in test.fixturenames and test.get_closest_marker("perf")]
+        names = [test.fixturenames for test in ours]
+        for test in ours:
+            test.fixturenames = [*test.fixturenames, "benchmark"]
+        try:
+            return (yield)
+        finally:
+            for test, own in zip(ours, names, strict=True):
+                test.fixturenames = own
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
