@@ -4,8 +4,9 @@ from datetime import date
 
 import pytest
 
+from gfxgate.baselines import accept, load_baselines
 from gfxgate.errors import UsageError
-from gfxgate.gating import Outcome
+from gfxgate.gating import Outcome, gate
 from gfxgate.policy import Policy, Waiver
 from gfxgate.results import Accuracy, Stage, Status
 from support.gate_runs import CARD, checked, counted, judge, quiet, run_of, summary, timed
@@ -128,3 +129,16 @@ def test_a_fall_in_accuracy_is_reported_and_passes():
     [row] = judge(before, after).rows
     assert (row.outcome, row.reason) == (Outcome.PASS, "less-accurate")
     assert judge(after, before).rows[0].reason == ""
+
+
+def test_a_filtered_run_passes_only_a_baseline_that_has_always_had_that_filter(tmp_path):
+    def judged(*results, selection):
+        baselines = load_baselines(tmp_path, tmp_path, Policy())
+        return summary(gate([run_of(*results, selection=selection)], baselines, Policy()))
+
+    accept([run_of(A, B, selection="-k gemm")], tmp_path, "Only the GEMM is ours")
+    assert judged(A, B, selection="-k gemm") == (0, [])
+    assert judged(A, selection="-k gemm") == (3, ["dropped"])
+    assert judged(A, B, selection="-k 'gemm and not new'") == (3, ["filtered"])
+    accept([run_of(A, B, checked("c"))], tmp_path, "Now everything is")
+    assert judged(A, B, checked("c"), selection="-k gemm") == (3, ["filtered"])

@@ -63,7 +63,7 @@ def accept(runs: Sequence[Run], folder: Path, reason: str, policy: Policy = _DEF
         files, changes = [], []
         for place, merged in places.items():
             old = stored.get(place, _empty(place))
-            new = _renew(old, merged, acceptance, policy)
+            new = _renew(old, merged, replace(acceptance, selection=merged.selection), policy)
             if new != old:
                 files.append(folder / baseline_path(place))
                 write_atomically(files[-1], format_baseline(new))

@@ -32,6 +32,11 @@ class Merged:
         return any(len(seen) == count for count, seen in self.shards.items())
 
     @property
+    def selection(self) -> str:
+        """The filter that every run had, if they all had the same."""
+        return min(self.selections) if len(self.selections) == 1 and not self.shards else ""
+
+    @property
     def is_imported(self) -> bool:
         return any(result.evidence is Evidence.IMPORTED for result in islice(self.results.values(), 1))
 

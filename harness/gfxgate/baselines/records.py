@@ -74,6 +74,7 @@ class Acceptance(Record, frozen=True):
     reason: str
     commit: str = ""
     removed: tuple[str, ...] = ()  # ids of the cases that it took off the roster
+    selection: str = ""  # the filter of the accepted runs, if they all had the same one
 
 
 class Baseline(Record, frozen=True):
@@ -89,6 +90,12 @@ class Baseline(Record, frozen=True):
     @property
     def place(self) -> Place:
         return Place(self.target, self.device)
+
+    @property
+    def selection(self) -> str:
+        """The one filter under which everything in it was accepted, if there is one."""
+        filters = {acceptance.selection for acceptance in self.log}
+        return filters.pop() if len(filters) == 1 else ""
 
 
 class BaselineChange(Record, frozen=True):

@@ -35,6 +35,7 @@ def gate(
     """
     today = today or datetime.now(UTC).date()
     places = merge(runs)
+    scopes = [] if partial else list(_adopt_scopes(places, baselines))
     ad_hoc = all_ad_hoc(runs)
     accept = explaining.accept_command(sources, baselines)
 
@@ -57,6 +58,7 @@ def gate(
     notes = (
         *(note for run in runs for note in run.notes),
         *baselines.notes,
+        *scopes,
         *explaining.place_notes(places),
         *explaining.row_notes(rows, places, accept),
         *explaining.waiver_notes(policy, today),
@@ -72,6 +74,15 @@ def gate(
         environments=tuple(merged.environment for merged in places.values()),
         commit=" ".join(commits(runs)),
     )
+
+
+def _adopt_scopes(places: dict[Place, Merged], baselines: Baselines) -> Iterator[str]:
+    """Count a filtered run as whole where the baseline has only ever been of that filter, with a note."""
+    for place, merged in places.items():
+        baseline = baselines.places.get(place)
+        if baseline and merged.selection and merged.selection == baseline.selection:
+            merged.shards[1].add(1)
+            yield f"{place} is gated on the cases of `{baseline.selection}` alone, as its baseline is."
 
 
 def _rows(
