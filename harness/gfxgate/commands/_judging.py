@@ -1,4 +1,4 @@
-"""The arguments of the commands that judge result files."""
+"""The arguments of the commands that give a verdict."""
 
 from pathlib import Path
 from typing import Annotated

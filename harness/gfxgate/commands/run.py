@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from gfxgate.commands._judging import AcrossCompilers, Base, BaselinesFolder, Require
 from gfxgate.commands._options import comma_separated
 from gfxgate.errors import MissingError
 from gfxgate.results import Stage
@@ -25,9 +26,7 @@ def run(
     keyword: Annotated[
         str, Option("-k", metavar="EXPR", help="Only cases whose id matches, as in pytest: 'gemm and fp16'.")
     ] = "",
-    baselines: Annotated[
-        Path | None, Option(metavar="DIR", help="The baselines, in place of the project's.")
-    ] = None,
+    baselines: BaselinesFolder = None,
     out: Annotated[
         Path, Option(metavar="DIR", help="Where results.json, junit.xml and summary.md go.")
     ] = Path("gfxgate-out"),
@@ -57,15 +56,9 @@ def run(
     ck_instances: Annotated[
         str | None, Option(metavar="N|all", help="Build this many CK instances of each list.")
     ] = None,
-    require: Annotated[
-        list[str] | None, Option(metavar="IMPL", help="An implementation that may not be left out.")
-    ] = None,
-    base: Annotated[
-        str | None, Option(metavar="REF", help="Take baselines and policy from this commit.")
-    ] = None,
-    across_compilers: Annotated[
-        bool, Option("--across-compilers", help="Use another compiler's baseline if this has none.")
-    ] = False,
+    require: Require = None,
+    base: Base = None,
+    across_compilers: AcrossCompilers = False,
     repeats: Annotated[
         int, Option(metavar="N", min=1, help="Time in N processes. Use 5 for a baseline.")
     ] = 1,

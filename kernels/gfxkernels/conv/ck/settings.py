@@ -12,7 +12,6 @@ from gfxkernels.conv.ck.errors import SettingError
 SOURCE = "GFXGATE_CK"
 INSTANCES = "GFXGATE_CK_INSTANCES"
 COMPILER = "GFXGATE_CK_COMPILER"
-INDEX = "GFXGATE_CK_INDEX"
 
 _OFF = ("off", "0", "no", "false")
 _INSTANCE_NAME = re.compile(r"[a-z0-9]+_[a-z0-9]+_[23]d_\w+")
