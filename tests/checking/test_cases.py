@@ -33,6 +33,25 @@ def test_a_far_layout_passes_2_to_the_32_with_32_bit_strides_and_distinct_elemen
     assert 2**32 < span(shape, strides) < (2**32 + 2**20 if one_far_axis else 2**34)
 
 
+def byte_addresses(view):
+    places = torch.cartesian_prod(*map(torch.arange, view.shape)).view(-1, view.dim())
+    return (places @ torch.tensor(view.stride()) + view.storage_offset()) * view.element_size()
+
+
+@every_family
+def test_far_tensors_that_share_a_card_s_arena_never_meet(family):
+    cases = [case for case in family.cases if "far" in case.id]
+    shared = 0
+    for case in cases:
+        make = Maker(case.dtype, torch.device("meta"), torch.Generator(), filled=False)
+        family.inputs(case, make)
+        far = [each.view for each in make.made if each.watched is each.view]
+        pages = [(byte_addresses(view) // 4096).unique() for view in far]
+        assert len(torch.cat(pages).unique()) == sum(map(len, pages)), case.id
+        shared += len(far) > 1
+    assert shared
+
+
 def test_a_maker_gives_the_layout_that_was_asked_for():
     make = Maker(torch.float16, CPU, torch.Generator())
     assert make.input((2, 3, 4, 5), layout="channels-last").is_contiguous(memory_format=torch.channels_last)

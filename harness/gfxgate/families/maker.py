@@ -5,14 +5,11 @@ from dataclasses import replace
 
 import torch
 
+from gfxgate.families.arena import Arena
 from gfxgate.families.dtypes import as_dtype, bits
 from gfxgate.families.layouts import Layout, as_layout, span
 from gfxgate.families.memory import GUARD_BYTES, Guarded, Poison, poison, reserve
 from gfxgate.families.values import FILLS
-
-# Tensors that are stretched past 2^31 on a card share one allocation, this many bytes apart.
-_ARENA_STEP = 1 << 22
-_ARENA_BYTES = 4 * 2**32 + 64 * _ARENA_STEP
 
 
 class Maker:
@@ -34,7 +31,7 @@ class Maker:
     ) -> None:
         self._dtype = dtype
         self._device = device
-        self._arena: torch.Tensor | None = None
+        self._arena: Arena | None = None
         self.generator = generator  # for values that a family draws itself, on `generator.device`
         self.checked = checked  # False when the tensors are only timed
         self.filled = filled  # False when the case is only built: values are ignored
@@ -85,7 +82,14 @@ class Maker:
         start = GUARD_BYTES // dtype.itemsize + layout.offset
         size = -(-((start + span(shape, strides)) * dtype.itemsize + GUARD_BYTES) // 8) * 8
         sparse = layout.far is not None and size > 2**30
-        raw = self._reserve(size) if sparse or not self.filled else self._allocate(size, pattern)
+        if sparse and on_card:
+            self._arena = self._arena or Arena(self._device)
+            steps = [stride * dtype.itemsize for stride in strides]
+            raw = self._arena.take(size, start * dtype.itemsize, shape, steps)
+        elif not on_card and (sparse or not self.filled):
+            raw = reserve(size)
+        else:
+            raw = self._allocate(size, pattern)
         whole = raw.view(dtype)
         view = whole.as_strided(shape, strides, int(whole.storage_offset()) + start)
         if self.filled:
@@ -97,13 +101,6 @@ class Maker:
         raw = torch.empty(size, dtype=torch.uint8, device=self._device)
         poison(raw, pattern)
         return raw
-
-    def _reserve(self, size: int) -> torch.Tensor:
-        if self._device.type == "cpu":
-            return reserve(size)
-        if self._arena is None:
-            self._arena = torch.empty(_ARENA_BYTES, dtype=torch.uint8, device=self._device)
-        return self._arena[len(self.made) * _ARENA_STEP :][:size]
 
     def _fill(self, view: torch.Tensor, values: torch.Tensor | str | None, pattern: Poison) -> None:
         # Along a broadcast axis there is one element to fill.
