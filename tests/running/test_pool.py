@@ -46,6 +46,11 @@ def test_a_group_that_keeps_hanging_is_given_up_and_not_passed(pool):
     assert [answer.value.reason for answer in answers] == ["timeout"] * 3 + ["not-run"] * 2
 
 
+def test_a_lock_that_a_library_makes_in_a_worker_leaves_no_named_semaphore(pool):
+    [answer] = pool.run([python("__import__('multiprocessing').RLock()._semlock.name")])
+    assert answer.value is None
+
+
 def test_a_worker_serves_one_key(pool):
     pid = "__import__('os').getpid()"
     first, second, third = (

@@ -59,6 +59,8 @@ def _set_up(log: str, environment: dict[str, str]) -> None:
     descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
     for stream in (1, 2):
         os.dup2(descriptor, stream)
+    # Under any other method a library's lock is a named semaphore, which a stopped worker would leak.
+    multiprocessing.set_start_method("fork", force=True)
     faulthandler.enable(2, all_threads=False)
     faulthandler.register(signal.SIGUSR1, 2)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
