@@ -7,7 +7,7 @@ from gfxkernels.launch import cdiv
 
 _REGISTER_FILE = 65536
 _REGISTERS_BESIDE_SUMS = 64
-_RESERVED_LDS = 1024
+RESERVED_LDS = 1024
 _FMA_SLOWDOWN = 20
 """How much longer an fp32 product takes on the vector unit than a 16-bit one on the matrix unit."""
 
@@ -25,7 +25,7 @@ class Tile:
 
     def resident(self, device: Device, item_bytes: int) -> int:
         """About how many workgroups fit on one NVIDIA multiprocessor; 0 if not even one does."""
-        lds = self.stages * (self.m + self.n) * self.k * item_bytes + _RESERVED_LDS
+        lds = self.stages * (self.m + self.n) * self.k * item_bytes + RESERVED_LDS
         registers = self.m * self.n + self.warps * device.wave_size * _REGISTERS_BESIDE_SUMS
         return min(device.lds_bytes // lds, _REGISTER_FILE // registers)
 

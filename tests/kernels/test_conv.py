@@ -27,14 +27,43 @@ def _no_overrides(monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
-def test_merged_groups_keep_nan_and_infinity_to_themselves():
+@pytest.mark.parametrize("sliding", [False, True])
+def test_merged_groups_keep_nan_and_infinity_to_themselves(sliding):
     arguments = out, x, *_ = layer(2, 24, 24, 9, groups=6)
     x[0, 1, 2, 3], x[1, 22, 8, 8] = torch.nan, torch.inf
     bias = torch.randn(24).half()
     with gfxemu.emulate("gfx942"):
-        assert conv.conv(*arguments, bias=bias).endswith("merged")
+        [config] = (each for each in conv.candidates(*arguments) if each.merged and each.sliding == sliding)
+        conv.conv(*arguments, bias=bias, config=config)
     torch.testing.assert_close(out, expected(*arguments, bias=bias), equal_nan=True)
     assert out[0, 4:].isfinite().all()
+
+
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize(
+    ("groups", "c", "k", "image", "stride", "padding", "dilation"),
+    [
+        (10, 4, 4, (13, 9), (2, 1), (0, 2), (1, 2)),
+        (24, 1, 1, (12, 7), (1, 2), (2, 1), (1, 1)),
+        (3, 16, 8, (19, 6), (2, 3), (1, 0), (1, 1)),
+        (4, 4, 4, (1, 3), (1, 1), (4, 1), (1, 1)),
+    ],
+)
+def test_the_sliding_window_on_ragged_strips(target, groups, c, k, image, stride, padding, dilation):
+    torch.manual_seed(0)
+    x = torch.randn(3, groups * c, *image).half().contiguous(memory_format=LAST)
+    w = torch.randn(groups * k, 3, 3, c).half().movedim(-1, 1)
+    x[0, 1, 0, 2], x[-1, -1, -1, -1] = torch.nan, torch.inf
+    wanted = expected(None, x, w, stride, padding, dilation, groups)
+    out = torch.full_like(wanted, 7, memory_format=LAST)
+    with gfxemu.emulate(target):
+        assert "sliding" in conv.conv(out, x, w, stride, padding, dilation, groups)
+    torch.testing.assert_close(out, wanted, equal_nan=True)
+
+
+def test_a_sliding_configuration_is_refused_where_it_does_not_apply():
+    with gfxemu.emulate("gfx942"), pytest.raises(ValueError, match="pass one of candidates"):
+        conv.conv(*layer(1, 64, 64, 8), config=conv.Config(64, 16, 16, sliding=True))
 
 
 def test_staging_pads_three_channels_and_copies_the_result_back():
@@ -55,6 +84,7 @@ def test_the_pick_follows_the_shape(monkeypatch, target):
         first = conv.choose(*layer(64, 128, 128, 28, layout=torch.contiguous_format, device="meta"))
         monkeypatch.undo()
     assert dense.n >= 64
+    assert narrow.sliding
     assert [(each.merged, each.staged) for each in (dense, narrow, first)] == [(0, 0), (1, 0), (0, 1)]
 
 

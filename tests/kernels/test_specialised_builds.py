@@ -29,6 +29,10 @@ def halves(*shape):
         pytest.param(32, 32, 3, 1, conv.Config(64, 32, 32), id="one-tap-a-step"),
         pytest.param(40, 20, 1, 1, conv.Config(64, 32, 32), id="pointwise-ragged"),
         pytest.param(40, 40, 3, 10, conv.Config(64, 32, 32, merged=True), id="merged-half-vectors"),
+        pytest.param(
+            36, 36, 3, 9, conv.Config(32, 16, 16, 2, merged=True, sliding=True), id="sliding-narrow"
+        ),
+        pytest.param(48, 64, 3, 2, conv.Config(64, 32, 32, sliding=True), id="sliding-wide"),
         pytest.param(3, 32, 3, 1, conv.Config(64, 32, 32, staged=True), id="padded-to-four-channels"),
     ],
 )

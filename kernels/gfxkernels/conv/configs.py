@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from gfxkernels.conv.layout import GENERAL, staged, widths
 from gfxkernels.conv.problem import Convolution
+from gfxkernels.conv.strips import can_slide
 from gfxkernels.launch import cdiv
 from gfxkernels.tiles import Tile
 
@@ -14,9 +15,13 @@ class Config(Tile):
     """A tile covers as many narrow groups as fit."""
     staged: bool = False
     """Operands are first copied to channels-last."""
+    sliding: bool = False
+    """The sliding-window kernel runs, not the implicit GEMM."""
 
     def __str__(self) -> str:
-        return super().__str__() + "-merged" * self.merged + "-staged" * self.staged
+        return (
+            super().__str__() + "-sliding" * self.sliding + "-merged" * self.merged + "-staged" * self.staged
+        )
 
     def merge(self, problem: Convolution) -> int:
         """Groups in one tile."""
@@ -68,6 +73,12 @@ _NVIDIA = {
         Config(128, 16, 16, stages=3, merged=True),
     ),
 }
+# For stride 1 and for stride 2, whose loads gain more from longer runs of channels.
+_NVIDIA_SLIDING = (
+    Config(32, 16, 16, warps=2, stages=3, merged=True, sliding=True),
+    Config(64, 32, 32, stages=3, merged=True, sliding=True),
+)
+_GFX_SLIDING = (Config(64, 16, 16, stages=1, merged=True, sliding=True),)
 
 
 def configs(problem: Convolution) -> list[Config]:
@@ -88,6 +99,10 @@ def _suiting(problem: Convolution) -> list[Config]:
         fits = device.is_hip or tile.resident(device, item_bytes)
         if filled and fits and _vectorised(problem, tile):
             suiting.append(tile)
+    for tile in _GFX_SLIDING if device.is_hip else _NVIDIA_SLIDING:
+        merge = tile.merge(problem)
+        if 2 * merge * problem.group_in > tile.n and can_slide(problem, tile, merge):
+            suiting.append(replace(tile, merged=merge > 1))
     return suiting
 
 

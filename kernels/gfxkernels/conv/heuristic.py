@@ -32,9 +32,13 @@ def pick(problem: Convolution, options: list[Config]) -> Config:
     pairs = zip((problem.out, problem.x, problem.w), (copied.out, copied.x, copied.w), strict=True)
     copies = [copy.numel() for tensor, copy in pairs if copy is not tensor]
     cost = _issued if problem.device.is_hip else _estimate
-    return min(
-        options, key=lambda tile: cost(copied, tile, copies) if tile.staged else cost(problem, tile, [])
+    best = min(
+        (tile for tile in options if not tile.sliding),
+        key=lambda tile: cost(copied, tile, copies) if tile.staged else cost(problem, tile, []),
     )
+    # On the same operands, a sliding window loads less than any implicit GEMM.
+    sliding = [tile for tile in options if tile.sliding and tile.staged == best.staged]
+    return (min if problem.stride[1] == 1 else max)(sliding, key=lambda tile: tile.n, default=best)
 
 
 def _issued(problem: Convolution, tile: Config, copies: list[int]) -> float:

@@ -1,47 +1,25 @@
 """Convolution as an implicit GEMM: output pixels by output channels, reduced over taps and input channels.
 
 A *bundle* is the groups that one tile covers: one, or several narrow ones merged under a block-diagonal
-filter. Tuples hold the axes in the order depth, height, width.
+filter.
 """
 
 import triton
 import triton.language as tl
 
-from gfxkernels.access import known_stride, multiple
+from gfxkernels.access import multiple
+from gfxkernels.conv.indexing import (
+    REPAIR_ROWS,
+    channel_offset,
+    corner_of,
+    in_image,
+    offset,
+    sum_own_channels,
+    unravel,
+)
 from gfxkernels.launch import Kernel, divide
 
-_REPAIR_ROWS = tl.constexpr(8)
 _FAR_OUTSIDE = tl.constexpr(-(2**31))
-
-
-@triton.jit
-def _unravel(position: tl.tensor, sizes: tl.tuple, inverses: tl.tuple, RANK: tl.constexpr) -> tl.tuple:
-    """Split off the last RANK of three axes: (what is left, depth, height, width)."""
-    d, h, w = 0, 0, 0
-    if RANK > 0:
-        position, w = divide(position, sizes[2], inverses[2])
-        position, h = divide(position, sizes[1], inverses[1])
-    if RANK > 2:
-        position, d = divide(position, sizes[0], inverses[0])
-    return position, d, h, w
-
-
-@triton.jit
-def _offset(at: tl.tuple, strides: tl.tuple, WIDTH: tl.constexpr, WIDE: tl.constexpr) -> tl.tensor:
-    """The offset of (outermost, depth, height, width) coordinates."""
-    return (
-        at[0] * known_stride(strides[0], WIDTH, WIDE)
-        + at[1] * known_stride(strides[1], WIDTH, WIDE)
-        + at[2] * known_stride(strides[2], WIDTH, WIDE)
-        + at[3] * known_stride(strides[3], WIDTH, WIDE)
-    )
-
-
-@triton.jit
-def _channel_offset(
-    channel: tl.tensor, stride: tl.tensor, WIDTH: tl.constexpr, WIDE: tl.constexpr
-) -> tl.tensor:
-    return channel if WIDTH > 1 else channel * known_stride(stride, 1, WIDE)
 
 
 @triton.jit
@@ -60,23 +38,6 @@ def _tap_and_channel(
     else:
         tap, channel = divide(start + multiple(lanes, WIDTH), multiple(channels, WIDTH), inverse)
     return tap, channel
-
-
-@triton.jit
-def _corner(pixel: tl.tuple, stride: tl.tuple, padding: tl.tuple) -> tl.tuple:
-    """Where in the input an output pixel's window begins."""
-    n, d, h, w = pixel
-    return n, d * stride[0] - padding[0], h * stride[1] - padding[1], w * stride[2] - padding[2]
-
-
-@triton.jit
-def _in_image(corner: tl.tuple, shift: tl.tuple, sizes: tl.tuple, RANK: tl.constexpr) -> tl.tensor:
-    """Whether a tap is not in the padding. One unsigned comparison tests both ends of an axis."""
-    inside = (corner[2] + shift[2]).to(tl.uint32) < sizes[1].to(tl.uint32)
-    inside &= (corner[3] + shift[3]).to(tl.uint32) < sizes[2].to(tl.uint32)
-    if RANK > 2:
-        inside &= (corner[1] + shift[1]).to(tl.uint32) < sizes[0].to(tl.uint32)
-    return inside
 
 
 @Kernel
@@ -123,8 +84,8 @@ def implicit_gemm(
     real = columns < multiple(tl.minimum(bundle_out, out_channels - first_out), OUT_WIDTH)
     own_first = divide(columns, group_out, by_group_out)[0] * multiple(group_in, W_WIDTH) if MERGED else 0
 
-    corner = _corner(_unravel(rows, sizes, by_sizes, RANK), stride, padding)
-    x_rows = _offset(corner, x_strides, X_WIDTH, WIDE)
+    corner = corner_of(unravel(rows, sizes, by_sizes, RANK), stride, padding)
+    x_rows = offset(corner, x_strides, X_WIDTH, WIDE)
     # Rows past the end are moved into the padding, which saves them a mask of their own.
     corner = (corner[0], corner[1], tl.where(rows < pixels, corner[2], _FAR_OUTSIDE), corner[3])
     total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
@@ -132,52 +93,44 @@ def implicit_gemm(
     for step in range(tl.cdiv(taps * bundle_in, BLOCK_K)):
         start = step * BLOCK_K
         tap, channel = _tap_and_channel(start, depth, bundle_in, by_bundle_in, X_WIDTH, ONE_TAP)
-        _, t, r, s = _unravel(tap, window, by_window, TAP_RANK)
+        _, t, r, s = unravel(tap, window, by_window, TAP_RANK)
         shift = (0, t * gap_d, r * gap_h, s * gap_w)
         readable = True if ONE_TAP else tap < taps
         if MERGED:
             readable &= first_in + channel < in_channels
-        readable &= _in_image(corner, shift, image, RANK) if PADDED else rows < pixels
-        x_taps = _offset(shift, x_strides, X_WIDTH, WIDE)
-        x_taps += _channel_offset(first_in + channel + depth % X_WIDTH, x_c, X_WIDTH, WIDE)
+        readable &= in_image(corner, shift, image, RANK) if PADDED else rows < pixels
+        x_taps = offset(shift, x_strides, X_WIDTH, WIDE)
+        x_taps += channel_offset(first_in + channel + depth % X_WIDTH, x_c, X_WIDTH, WIDE)
         x_tile = tl.load(x + (x_rows + x_taps), mask=readable, other=0.0)
 
         w_tap, w_channel = _tap_and_channel(start, w_depth, bundle_in, by_bundle_in, W_WIDTH, ONE_TAP)
-        _, w_t, w_r, w_s = _unravel(w_tap, window, by_window, TAP_RANK)
+        _, w_t, w_r, w_s = unravel(w_tap, window, by_window, TAP_RANK)
         w_channel -= own_first
         weighted = True if ONE_TAP else w_tap < taps
         if RAGGED:
             weighted &= real
         if MERGED:
             weighted &= w_channel.to(tl.uint32) < group_in.to(tl.uint32)
-        w_at = _offset((filters, w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
-        w_at += _channel_offset(w_channel + w_depth % W_WIDTH, w_c, W_WIDTH, WIDE)
+        w_at = offset((filters, w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
+        w_at += channel_offset(w_channel + w_depth % W_WIDTH, w_c, W_WIDTH, WIDE)
         total = tl.dot(x_tile, tl.load(w + w_at, mask=weighted, other=0.0), total, input_precision="ieee")
 
-    out_columns = out + _channel_offset(filters, out_c, OUT_WIDTH, WIDE)
+    out_columns = out + channel_offset(filters, out_c, OUT_WIDTH, WIDE)
     bias_at, biased = bias + filters * bias_k, real & (has_bias != 0)
     if not MERGED or tl.max((total != total).to(tl.int32)) == 0:
         if BIAS:
             total += tl.load(bias_at, mask=biased, other=0.0).to(tl.float32)
-        out_at = out_columns + _offset(_unravel(rows, sizes, by_sizes, RANK), out_strides, OUT_WIDTH, WIDE)
+        out_at = out_columns + offset(unravel(rows, sizes, by_sizes, RANK), out_strides, OUT_WIDTH, WIDE)
         tl.store(out_at, total.to(out.dtype.element_ty), mask=(rows < pixels) & real)
     else:
-        # A zero of the block-diagonal filter may have met another group's NaN or infinity. Such a leak is
-        # always a NaN, so only tiles that hold one are done again, each filter on its own channels.
-        for strip in range(tile_m * BLOCK_M, tl.minimum(tile_m * BLOCK_M + BLOCK_M, pixels), _REPAIR_ROWS):
-            few = strip + tl.arange(0, _REPAIR_ROWS)[:, None]
-            pixel, wanted = _unravel(few, sizes, by_sizes, RANK), (few < pixels) & real
-            origin = _corner(pixel, stride, padding)
-            exact = tl.zeros((_REPAIR_ROWS, BLOCK_N), tl.float32)
-            for term in tl.range(taps * group_in, num_stages=1):
-                _, i, j, k = _unravel(term // group_in, window, by_window, TAP_RANK)
-                reach = (0, i * gap_d, j * gap_h, k * gap_w)
-                at = _offset(origin, x_strides, 1, WIDE) + _offset(reach, x_strides, 1, WIDE)
-                at += _channel_offset(first_in + own_first + term % group_in, x_c, 1, WIDE)
-                value = tl.load(x + at, mask=wanted & _in_image(origin, reach, image, RANK), other=0.0)
-                own = _offset((filters, i, j, k), w_strides, 1, WIDE)
-                weight = tl.load(w + (own + _channel_offset(term % group_in, w_c, 1, WIDE)), mask=real)
-                exact += value.to(tl.float32) * weight.to(tl.float32)
+        for strip in range(tile_m * BLOCK_M, tl.minimum(tile_m * BLOCK_M + BLOCK_M, pixels), REPAIR_ROWS):
+            few = strip + tl.arange(0, REPAIR_ROWS)[:, None]
+            pixel, wanted = unravel(few, sizes, by_sizes, RANK), (few < pixels) & real
+            exact = sum_own_channels(
+                x, x_strides, x_c, image, corner_of(pixel, stride, padding), wanted,
+                w, w_strides, w_c, filters, real,
+                first_in + own_first, group_in, window, (gap_d, gap_h, gap_w), RANK, WIDE,
+            )  # fmt: skip
             exact += tl.load(bias_at, mask=biased, other=0.0).to(tl.float32)
-            exact_at = out_columns + _offset(pixel, out_strides, 1, WIDE)
+            exact_at = out_columns + offset(pixel, out_strides, 1, WIDE)
             tl.store(exact_at, exact.to(out.dtype.element_ty), mask=wanted)

@@ -102,6 +102,9 @@ def _real() -> Iterator[Case]:
         "resnext-c4-non-finite", "fp16", 2, 4, 4, (7, 7), 3, values=("non-finite", "normal"), **narrow
     )
     yield layer("resnext-c16-s2", "fp16", 1, 16, 16, (14, 14), 3, stride=2, padding=1, groups=4, **last)
+    # Ragged in groups, strips and lines, with unequal settings for height and width.
+    ragged = {"padding": (2, 1), "dilation": (1, 2), "groups": 6, "bias": "dense", **last}
+    yield layer("resnext-c4-ragged", "fp16", 3, 4, 4, (9, 13), 3, stride=(1, 2), **ragged)
     yield layer("aligned-bias", "fp16", 1, 32, 32, (7, 7), 3, padding=1, bias="dense", **last)
     yield layer("aligned-far", "fp16", 5, 16, 16, (4, 4), 3, padding=1, layout=Layout(order=LAST, far=3))
 
@@ -112,7 +115,7 @@ def _cost() -> Iterator[Case]:
     yield layer("cost-3x3", "bf16", 1, 32, 64, (16, 16), 3, **options)
     yield layer("cost-3x3", "fp32", 1, 16, 32, (8, 16), 3, **options)
     yield layer("cost-1x1", "fp16", 1, 128, 64, (16, 16), 1, layout=LAST, **COST)
-    yield layer("cost-groups-c4", "fp16", 1, 4, 4, (16, 16), 3, groups=16, **options)
+    yield layer("cost-groups-c4", "fp16", 1, 4, 4, (16, 16), 3, groups=16, sweep=True, **options)
     yield layer("cost-3d", "fp16", 1, 32, 32, (4, 8, 8), 3, sweep=True, **options)
     yield layer("cost-channels-first", "fp16", 1, 32, 32, (16, 16), 3, padding=1, **COST)
 
@@ -132,6 +135,7 @@ def _timed() -> Iterator[Case]:
     yield timed("n32-c3-224x224-7x7-s2", 32, 3, 64, (224, 224), 7, stride=2)
     yield timed("n64-g32-c4-56x56-3x3", 64, 4, 4, (56, 56), 3, groups=32)
     yield timed("n32-g32-c16-28x28-3x3", 32, 16, 16, (28, 28), 3, groups=32)
+    yield timed("n32-g32-c16-56x56-3x3-s2", 32, 16, 16, (56, 56), 3, groups=32, stride=2)
     yield timed("n32-g64-c32-14x14-3x3-s2", 32, 32, 32, (14, 14), 3, groups=64, stride=2)
     yield timed("n2-c64-16x56x56-3x3x3", 2, 64, 64, (16, 56, 56), 3)
     yield timed("n2-c128-8x28x28-3x3x3", 2, 128, 256, (8, 28, 28), 3, dtype="bf16")
