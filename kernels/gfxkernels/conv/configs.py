@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from gfxkernels.conv.layout import GENERAL, staged, widths
 from gfxkernels.conv.problem import Convolution
-from gfxkernels.conv.strips import can_slide
+from gfxkernels.conv.strips import can_slide, strip_height, strip_tiles
 from gfxkernels.launch import cdiv
 from gfxkernels.tiles import Tile
 
@@ -30,6 +30,8 @@ class Config(Tile):
 
     def tiles(self, problem: Convolution) -> int:
         merge = self.merge(problem)
+        if self.sliding:
+            return strip_tiles(problem, self, merge, strip_height(problem, self, merge))
         return (
             cdiv(problem.pixels, self.m)
             * cdiv(problem.groups, merge)

@@ -21,6 +21,8 @@ _RATES = Rates(
 _COPY_LAUNCH = 2.0
 _COPY_PASSES = 2.5
 """A copy reads and writes each byte, somewhat below the speed of a flat one."""
+_QUICK_WIDTH = 16
+"""A wider sliding tile takes twice as long for a step, which only a full card hides."""
 
 # In the units of `Tile.issued`.
 _GFX_GENERAL_FACTOR = 3
@@ -38,6 +40,9 @@ def pick(problem: Convolution, options: list[Config]) -> Config:
     )
     # On the same operands, a sliding window loads less than any implicit GEMM.
     sliding = [tile for tile in options if tile.sliding and tile.staged == best.staged]
+    sliding = [
+        tile for tile in sliding if tile.n <= _QUICK_WIDTH or tile.tiles(problem) >= problem.device.units
+    ]
     return (min if problem.stride[1] == 1 else max)(sliding, key=lambda tile: tile.n, default=best)
 
 

@@ -61,14 +61,13 @@ def launch_sliding(problem: Convolution, bias: torch.Tensor | None, config: Conf
     batch, _, height, width = out.shape
     strip_h = strip_height(problem, config, merge)
     strips = cdiv(height, strip_h)
-    lines = batch * strips * width
     out_n, _, out_h, out_w = strides_of(out)
     slide_window.launch(
-        cdiv(lines, config.m) * cdiv(problem.groups, merge),
+        config.tiles(problem),
         general=False,
         **_shared_arguments(problem, bias, config),
         bundle_in=merge * problem.group_in,
-        lines=lines,
+        lines=batch * strips * width,
         strip_h=strip_h,
         size_h=height,
         **_divisors(strips=strips, size_w=width),

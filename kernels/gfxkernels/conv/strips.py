@@ -24,14 +24,19 @@ def can_slide(problem: Convolution, tile: Tile, merge: int) -> bool:
 
 def strip_height(problem: Convolution, tile: Tile, merge: int) -> int:
     """Low strips fill the card; high ones load fewer rows twice, and the filter less often."""
-    batch, _, _, height, width = problem.out.shape
+    height = problem.out.shape[3]
     at_once = problem.device.units * min(_resident(problem, tile), _SATURATING_WORKGROUPS)
 
     def steps(rows: int) -> int:
-        tiles = cdiv(batch * cdiv(height, rows) * width, tile.m) * cdiv(problem.groups, merge)
-        return cdiv(tiles, at_once) * (_START_STEPS + rows + 3 - problem.stride[1])
+        waves = cdiv(strip_tiles(problem, tile, merge, rows), at_once)
+        return waves * (_START_STEPS + rows + 3 - problem.stride[1])
 
     return min((cdiv(height, strips) for strips in range(1, cdiv(height, _LOWEST_STRIP) + 1)), key=steps)
+
+
+def strip_tiles(problem: Convolution, tile: Tile, merge: int, rows: int) -> int:
+    batch, _, _, height, width = problem.out.shape
+    return cdiv(batch * cdiv(height, rows) * width, tile.m) * cdiv(problem.groups, merge)
 
 
 def _resident(problem: Convolution, tile: Tile) -> int:
