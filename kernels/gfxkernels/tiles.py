@@ -39,8 +39,8 @@ class Load:
     """How a kernel reads one operand."""
 
     vector_bytes: int
-    straddling: bool = False
-    """Whether its rows begin inside a 32-byte sector of memory."""
+    straddling: int = 0
+    """Of the boundaries of 32, 64 and 128 bytes, how many its rows do not begin on."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ class Loads:
 
 @dataclass(frozen=True, kw_only=True)
 class Rates:
-    """Microseconds, fitted to sweeps of 16-bit problems on an H200. They rank tiles and predict no time."""
+    """Microseconds, fitted to sweeps of 16-bit problems on Hopper. They rank tiles and predict no time."""
 
     product: float  # for one multiply-add
     left: float  # for one byte of the left operand
     right: float
     narrow: float  # the share added to that for each further load that 16 bytes take
-    straddle: float = 0.0  # the share added for rows that straddle sectors
+    straddle: float = 0.0  # the share added for each step of `Load.straddling`
     crowd: float = 0.0  # the share added when every compute unit reads at once
     step: float  # for a step of any size
     solo: float = 0.0  # for a step, unless another workgroup's work hides it
@@ -73,15 +73,17 @@ class Rates:
     finish: float  # for one element of its result
     memory: float  # for one byte of device memory
 
-    def waves(self, device: Device, tile: Tile, loads: Loads, workgroups: int, steps: int) -> float:
-        """The time of `workgroups`, each of `steps` steps, as the busiest compute unit sees it."""
+    def waves(
+        self, device: Device, tile: Tile, loads: Loads, workgroups: int, steps: int, visits: int = 1
+    ) -> float:
+        """The busiest compute unit's time, if each workgroup takes `steps` steps in `visits` tiles."""
         work = self._work(tile, loads, busy=min(workgroups / device.units, 1))
         exposed = self.solo + (self.blocking if loads.narrowest < 4 else 0.0)
         alone = smooth_max(work + exposed, self.latency / max(tile.stages - 1, 1))
 
         def together(count: int) -> float:
             ends = self.start + tile.stages * self.stage + count * tile.m * tile.n * self.finish
-            return ends + steps * smooth_max(alone, count * work) if count else 0.0
+            return visits * ends + steps * smooth_max(alone, count * work) if count else 0.0
 
         resident = max(tile.resident(device, loads.item_bytes), 1)
         full, rest = divmod(cdiv(workgroups, device.units), resident)

@@ -10,23 +10,23 @@ from gfxkernels.launch import cdiv
 from gfxkernels.tiles import Rates, smooth_max
 
 _RATES = Rates(
-    product=2.35e-7,
-    left=4.0e-6,
-    right=2.72e-6,
+    product=1.95e-7,
+    left=1.8e-6,
+    right=1.25e-6,
     narrow=1.13,
-    straddle=1.02,
-    crowd=1.21,
-    step=0.0127,
-    latency=0.854,
+    straddle=0.563,
+    crowd=3.02,
+    step=0.0758,
+    latency=0.998,
     blocking=0.552,
-    stage=0.177,
-    finish=6.37e-5,
-    memory=2.72e-7,
+    stage=0.213,
+    finish=9.78e-5,
+    memory=3.9e-7,
 )
-_SECOND_LAUNCH = 1.5
-_PARTIAL_ELEMENT = 1.8e-6
-_STAGGER = 1.3
-"""Runs that start at different depths of their tiles share fewer operands in L2."""
+_SECOND_LAUNCH = 1.32
+_PARTIAL_ELEMENT = 2.43e-6
+_STAGGER = 1.34
+"""Runs that start at different depths of their tiles, or tiles apart, share fewer operands in L2."""
 
 _GFX_SECOND_LAUNCH_STEPS = 16
 
@@ -70,8 +70,9 @@ def _longest_path(plan: Plan, units: int) -> int:
 
 def _estimate(shape: Shape, tile: Config, plan: Plan) -> float:
     whole = _RATES.waves(shape.device, tile, shape.loads, plan.whole_tiles, plan.steps)
-    shared = _RATES.waves(shape.device, tile, shape.loads, plan.sharers, plan.run)
-    if plan.slots and plan.splits == 1:
+    visits = cdiv(plan.run, plan.steps)
+    shared = _RATES.waves(shape.device, tile, shape.loads, plan.sharers, plan.run, visits)
+    if visits > 1 or (plan.slots and plan.splits == 1):
         shared *= _STAGGER
     elements = shape.batch * (shape.m * shape.n + (shape.m + shape.n) * shape.k)
     adding = _SECOND_LAUNCH + plan.slots * tile.m * tile.n * _PARTIAL_ELEMENT if plan.slots else 0.0

@@ -13,7 +13,7 @@ from gfxkernels.tiles import Load, Loads
 
 _MAX_EXTENT = INT32_LIMIT - 2**16
 _TALL_TILE = 64
-_SECTOR_BYTES = 32
+_BOUNDARIES = (32, 64, 128)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _rows_are_disjoint(operand: torch.Tensor) -> bool:
 
 def _load(operand: torch.Tensor, access: Access) -> Load:
     pitch = max(strides_of(operand)[1:]) * operand.element_size()
-    return Load(access.width * operand.element_size(), straddling=pitch % _SECTOR_BYTES > 0)
+    return Load(access.width * operand.element_size(), sum(pitch % size > 0 for size in _BOUNDARIES))
 
 
 def _better_transposed(out: torch.Tensor, device: Device) -> bool:
