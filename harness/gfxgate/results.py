@@ -82,6 +82,7 @@ class Timing(Record, frozen=True):
     flops: int = 0
     bytes: int = 0
     disturbed: str = ""  # why the card could not be trusted while timing (throttled, shared), if so
+    clocks: tuple[int, ...] = ()  # the card's MHz in each process, where the timer measured it
 
 
 class Variant(Record, frozen=True):

@@ -52,6 +52,7 @@ def test_accepting_the_same_results_again_writes_nothing(folder):
         ([run_of(A, checked("b", status=Status.UNCHECKED))], "not checked"),
         ([run_of(A, pending=(B.id,))], "stopped"),
         ([run_of(timed(100, disturbed="shared"), device=CARD)], "disturbed"),
+        ([run_of(timed(100, clocks=(mhz,)), device=CARD) for mhz in (1980, 800)], "1980 to 800 MHz"),
         ([run_of(timed(0), device=CARD)], "zero"),
         ([run_of(A, overridden="HSA_OVERRIDE_GFX_VERSION=11.0.0")], "HSA_OVERRIDE"),
         ([run_of(A)] * 2, "twice"),

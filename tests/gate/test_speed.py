@@ -108,6 +108,26 @@ def test_timing(before, result, outcome, reason):
     assert verdict.suspects == ((row.id,) if reason in ("slower", "too-noisy", "disturbed") else ())
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "median", "outcome", "reason"),
+    [
+        (1980, 800, 240, Outcome.NO_VERDICT, "disturbed"),
+        (1980, 800, 100, Outcome.PASS, ""),
+        (800, 1980, 60, Outcome.NO_VERDICT, "other-clock"),
+        (800, 1980, 110, Outcome.FAIL, "slower"),
+        (1980, 1950, 110, Outcome.FAIL, "slower"),
+        (1950, 1980, 100, Outcome.PASS, ""),
+        (None, 1980, 100, Outcome.PASS, ""),
+        (1980, None, 110, Outcome.FAIL, "slower"),
+    ],
+)
+def test_timings_at_another_clock(before, after, median, outcome, reason):
+    old, new = ((clock,) if clock else () for clock in (before, after))
+    [row] = judge(on_card(timed(*quiet(), clocks=old * 5)), on_card(timed(median, clocks=new))).rows
+    assert (row.outcome, row.reason) == (outcome, reason)
+    assert (f"{after} MHz" in row.message) == (outcome is Outcome.NO_VERDICT)
+
+
 def test_a_row_states_the_smallest_slowdown_that_fails():
     change = judge(NOISY, on_card(timed(100, spread=0.08))).rows[0].change
     assert change.low < change.amount < change.high

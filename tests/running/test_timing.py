@@ -22,9 +22,9 @@ def execute(pool, repeats=1):
     return execution
 
 
-def verdict_with(level):
+def verdict_with(level, **card):
     baselines = from_runs([execute(ScriptedPool(lambda *_: 100), repeats=5).snapshot()])
-    pool = ScriptedPool(level)
+    pool = ScriptedPool(level, **card)
     return judge_live(execute(pool), lambda run: gate([run], baselines, Policy())), pool.timed
 
 
@@ -43,6 +43,11 @@ def test_a_real_slowdown_fails_after_it_was_measured_again():
     verdict, timed = verdict_with(lambda case, _: 104 if case == "b" else 100)
     assert [row.case for row in verdict.rows if row.outcome is Outcome.FAIL] == ["b"]
     assert timed.count("b") >= 2
+
+
+def test_a_steadily_throttled_card_does_not_fail_clean_code():
+    verdict, _ = verdict_with(lambda *_: 240, clock=800)
+    assert {(row.outcome, row.reason) for row in verdict.rows} == {(Outcome.NO_VERDICT, "disturbed")}
 
 
 def test_wrong_numbers_are_never_timed():

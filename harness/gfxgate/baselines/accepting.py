@@ -12,7 +12,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gfxgate.baselines.changes import anchored, describe_changes, in_order
-from gfxgate.baselines.merge import Merged, commits, measurement_flaw, merge, significant, summarise
+from gfxgate.baselines.merge import (
+    Merged,
+    commits,
+    is_lower_clock,
+    measurement_flaw,
+    merge,
+    significant,
+    summarise,
+    usual_clock,
+)
 from gfxgate.baselines.records import (
     FORMAT,
     FORMAT_VERSION,
@@ -135,6 +144,8 @@ def _flaw(result: Result) -> str:
         return state + (f" ({result.reason})" if result.reason else "")
     if result.timing and result.timing.disturbed:
         return f"was timed on a disturbed card ({result.timing.disturbed})"
+    if (clocks := result.timing and result.timing.clocks) and is_lower_clock(min(clocks), max(clocks)):
+        return f"was timed on a disturbed card (its clock went from {max(clocks)} to {min(clocks)} MHz)"
     flaw = measurement_flaw(result)
     return f"cannot be used: {flaw}" if flaw else ""
 
@@ -168,6 +179,7 @@ def _entry(result: Result, compiler: str) -> Entry:
         compiler,
         medians=medians,
         spread=spread,
+        clock=usual_clock(result.timing),
         cost=None if medians else dict(sorted((result.cost or {}).items())),
         path=result.path,
         kernels=tuple(replace(kernel, digest="") for kernel in result.kernels),

@@ -12,6 +12,7 @@ from gfxgate.baselines.records import GATED_COUNTERS, Place, count_spills
 from gfxgate.results import Environment, Evidence, Result, Run, Stage, Status, Timing
 
 _WORST_FIRST = (Status.FAILED, Status.UNCHECKED, Status.DECLINED, Status.PASSED)
+_SAME_CLOCK = 0.95
 _LEAST_FOR_QUARTILES = 3
 _TINY, _HUGE = 1e-12, 1e18  # no real time in microseconds, and no real count, lies outside
 
@@ -116,6 +117,16 @@ def summarise(timing: Timing) -> tuple[tuple[float, ...], float | None]:
     return tuple(significant(median, 6) for median in sorted(medians)), spread
 
 
+def usual_clock(timing: Timing | None) -> int:
+    """In MHz; 0 if it is not known."""
+    return statistics.median_low(timing.clocks) if timing and timing.clocks else 0
+
+
+def is_lower_clock(clock: int, other: int) -> bool:
+    """Whether both are known, and `clock` is lower by more than a card's own regulation explains."""
+    return 0 < clock < other * _SAME_CLOCK
+
+
 def significant(value: float, digits: int) -> float:
     """Rounded, since digits below the noise only make stored lines longer."""
     return float(f"{value:.{digits}g}")
@@ -145,6 +156,7 @@ def _join(first: Result, second: Result, is_copy: bool) -> Result:
         first.timing,
         processes=tuple(dict.fromkeys(processes)) if is_copy else processes,
         disturbed=first.timing.disturbed or second.timing.disturbed,
+        clocks=first.timing.clocks + second.timing.clocks,
     )
     return replace(first, timing=timing, ad_hoc=ad_hoc)
 

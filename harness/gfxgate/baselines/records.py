@@ -36,6 +36,7 @@ class Entry(Record, frozen=True):
     compiler: str = ""
     medians: tuple[_Positive, ...] = ()  # microseconds, one for each process
     spread: _Size | None = None  # the usual interquartile range within a process, over its median
+    clock: _Count = 0  # the card's MHz, if known
     cost: dict[str, _Count] | None = None
     # The best level accepted since the last deliberate slowdown, for each gated metric where that is
     # better than today's. Judging against it keeps small slowdowns from adding up across renewals.

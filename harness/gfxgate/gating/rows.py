@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from gfxgate.baselines.merge import Merged, measurement_flaw, summarise
+from gfxgate.baselines.merge import Merged, is_lower_clock, measurement_flaw, summarise, usual_clock
 from gfxgate.baselines.records import Baseline, Baselines, Entry, Place
 from gfxgate.gating.details import accuracy_fall, differences
 from gfxgate.gating.noise import Sample, estimate_noise
@@ -42,7 +42,7 @@ class PlaceJudge:
         for (key, result, entry, sample), noise in zip(timed, noises, strict=True):
             threshold = self._policy.threshold(key, "time")
             finding = judge_timing(entry, sample, noise, threshold, self._policy.noise_limit)
-            yield self._row(key, result, entry, _excuse_disturbance(result, finding))
+            yield self._row(key, result, entry, _weigh_card(result, entry, finding))
 
     def dropped_rows(self, pending: set[str]) -> Iterator[Row]:
         left_out = self._merged.left_out()
@@ -159,9 +159,17 @@ def _entries_by_id(baseline: Baseline | None) -> dict[str, list[Entry]]:
     return dict(entries)
 
 
-def _excuse_disturbance(result: Result, finding: Finding) -> Finding:
-    """A throttled or shared card only makes code look slower: it can clear a change, not convict one."""
-    if result.timing and result.timing.disturbed and finding.outcome.blocks and finding.change:
-        message = f"{describe(finding.change)}, on a disturbed card: {result.timing.disturbed}"
-        return Finding(Outcome.NO_VERDICT, "disturbed", message, finding.change)
+def _weigh_card(result: Result, entry: Entry, finding: Finding) -> Finding:
+    """A card that is slower than it was can clear a change, not convict one; a faster one the reverse."""
+    if result.timing is None or finding.change is None:
+        return finding
+    step, clock = describe(finding.change), usual_clock(result.timing)
+    clocks = f"it ran at {clock} MHz, and at {entry.clock} MHz for the baseline"
+    if not finding.outcome.blocks and is_lower_clock(entry.clock, clock):
+        return Finding(
+            Outcome.NO_VERDICT, "other-clock", f"{step}, on a faster card: {clocks}", finding.change
+        )
+    why = clocks if is_lower_clock(clock, entry.clock) else result.timing.disturbed
+    if finding.outcome.blocks and why:
+        return Finding(Outcome.NO_VERDICT, "disturbed", f"{step}, on a disturbed card: {why}", finding.change)
     return finding

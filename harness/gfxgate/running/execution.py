@@ -169,7 +169,8 @@ def _with_timing(result: Result, measured: Measurement | str) -> Result:
     variants = tuple(
         replace(each, score=measured.scores.get(each.name, each.score)) for each in result.variants
     )
-    timing = Timing(processes, measured.flops, measured.bytes, earlier.disturbed or measured.disturbed)
+    disturbed, clocks = earlier.disturbed or measured.disturbed, (*earlier.clocks, measured.clock)
+    timing = Timing(processes, measured.flops, measured.bytes, disturbed, clocks)
     return replace(result, timing=timing, variants=variants)
 
 

@@ -119,3 +119,4 @@ class Measurement:
     bytes: int
     disturbed: str
     scores: dict[str, float]  # of its configurations, in search mode
+    clock: int  # MHz

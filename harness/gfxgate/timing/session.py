@@ -14,12 +14,14 @@ from gfxgate.checking.findings import describe
 from gfxgate.devices import Card
 from gfxgate.families.model import Case, Family, Implementation, resolve
 from gfxgate.running.jobs import Measurement
+from gfxgate.timing.clock import capture_spin, megahertz
 from gfxgate.timing.disturbance import signs_from_driver, signs_in_samples
 from gfxgate.timing.graphs import Launch, Replay, capture, interleave
 
 _MEMORY_SHARE = 0.5  # of the card, for the inputs of the cases that are interleaved with each other
 _SETTLE_SECONDS = 1.1  # drivers report the load of up to the last second
 _VARIANT_ROUNDS = 5
+_SPIN = "spin"  # no result has this id
 
 
 @dataclass
@@ -76,10 +78,14 @@ def measure(
 def _measure_batch(
     batch: Sequence[tuple[Subject, Replay]], card: Card, beat: Callable[[], None]
 ) -> dict[str, Measurement]:
+    if not batch:
+        return {}
+    replays = {subject.id: replay for subject, replay in batch} | {_SPIN: capture_spin()}
     torch.cuda.synchronize()
     time.sleep(_SETTLE_SECONDS)
     disturbed = signs_from_driver(card)
-    samples = interleave({subject.id: replay for subject, replay in batch}, on_round=beat)
+    samples = interleave(replays, on_round=beat)
+    clock = megahertz(samples.pop(_SPIN))
     disturbed = disturbed or signs_in_samples(samples.values())
     measurements = {}
     for subject, _ in batch:
@@ -90,6 +96,7 @@ def _measure_batch(
             bytes=family.bytes(case) if family.bytes else subject.sets[0].bytes,
             disturbed=disturbed,
             scores=_score_variants(subject, torch.device("cuda", card.index), beat),
+            clock=clock,
         )
         subject.sets.clear()
     return measurements
