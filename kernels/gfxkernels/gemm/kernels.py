@@ -80,8 +80,9 @@ def multiply_tiles(
     for visit in tl.range(tile_count, num_stages=1, disable_licm=True):
         first = tl.maximum(start - visit * steps, 0)
         last = tl.minimum(start + length - visit * steps, steps)
-        # A loop that might be skipped makes NVIDIA's assembler wait after every matrix instruction.
-        tl.assume(first < last)
+        if not SHARING:
+            # If the loop might be skipped, NVIDIA's assembler can wait after every matrix instruction.
+            tl.assume(first < last)
         batch, row, column = _locate(first_tile + visit, m, n, BLOCK_M, BLOCK_N)
         rows, columns = row + tl.arange(0, BLOCK_M), column + tl.arange(0, BLOCK_N)
         total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
