@@ -86,8 +86,11 @@ def blocking_rows(folder: Path) -> list[dict]:
 def baseline(out: Path) -> None:
     _, seconds = command("gfxgate", "run", "--on", "card", "--repeats", 5, "--out", out / "baseline")
     results = out / "baseline" / "results.json"
-    statuses = [each["status"] for each in json.loads(results.read_text())["results"]]
+    found = json.loads(results.read_text())["results"]
+    statuses = [each["status"] for each in found]
     print(f"main job with 5 processes: {statuses.count('passed')} of {len(statuses)} right, {seconds:.0f} s")
+    clocks = [clock for each in found for clock in each.get("timing", {}).get("clocks", ())]
+    print(f"the card ran at {min(clocks)} to {max(clocks)} MHz")
     spreads = {name: stdev(values) / median(values) for name, values in medians(results).items()}
     worst = max(spreads, key=spreads.__getitem__)
     print(

@@ -5,6 +5,8 @@ tables are hidden, so it measures the heuristics. Ours are timed only after givi
 """
 
 import argparse
+import math
+import random
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ import torch
 from gfxgate import Case, Family, Implementation
 from gfxgate.checking.calls import make_arguments
 from gfxgate.errors import GfxgateError
+from gfxgate.timing.clock import capture_spin, megahertz
 from gfxgate.tuning.bench import Bench, Contender, open_bench
 from gfxgate.tuning.search import heuristic_only
 from gfxkernels import conv, gemm
@@ -62,6 +65,10 @@ NARROW_LAYERS = [
     (32, 512, 512, (28, 28), 3, 1, 64), (32, 512, 512, (56, 56), 3, 2, 64),
     (32, 512, 512, (28, 28), 3, 1, 32), (32, 512, 512, (56, 56), 3, 2, 32),
     (32, 1024, 1024, (14, 14), 3, 1, 64), (32, 1024, 1024, (28, 28), 3, 2, 64),
+]
+DEPTHWISE_LAYERS = [  # of MobileNetV2
+    (32, 96, 96, (112, 112), 3, 2, 96), (32, 144, 144, (56, 56), 3, 1, 144),
+    (32, 192, 192, (28, 28), 3, 1, 192), (32, 576, 576, (14, 14), 3, 1, 576),
 ]
 # fmt: on
 
@@ -132,10 +139,16 @@ def atomic_goals(bench: Bench) -> Iterator[Goal]:
     yield Goal("atomic, millions of bins, against index_add_", 1, [ratio(*each) for each in many])
 
 
+def drawn_products(count: int) -> Iterator[tuple[int, ...]]:
+    """Shapes that the heuristic was not fitted to: from a few tiles to a few waves."""
+    draw = random.Random(0)
+    limits = ((256, 6000), (256, 6000), (1024, 16384))
+    for _ in range(count):
+        yield tuple(round(math.exp(draw.uniform(*map(math.log, each))) / 32) * 32 for each in limits)
+
+
 def gemm_goals(bench: Bench) -> Iterator[Goal]:
-    cublas = yardstick(lambda out, a, b: torch.mm(a, b, out=out))
-    gains = []
-    for sizes in FEW_TILES + RAGGED_WAVE:
+    def gain(sizes: tuple[int, ...]) -> float:
         case = product("x".join(map(str, sizes)), "fp16", sizes, on="card")
         arguments = make_arguments(GEMM, case, bench.executor.device, checked=False).call.args
         parallel = {
@@ -144,9 +157,13 @@ def gemm_goals(bench: Bench) -> Iterator[Goal]:
             )
             for config in gemm.candidates(*arguments)
         }
-        gains.append(min(race(bench, GEMM, case, **parallel).values()))
+        return min(race(bench, GEMM, case, **parallel).values())
+
+    gains = list(map(gain, FEW_TILES + RAGGED_WAVE))
     yield Goal("gemm, few tiles or a ragged wave, against our best data-parallel", 2, gains)
     yield Goal("gemm, the same, worst shape", 0.95, gains, min)
+    yield Goal("gemm, the same, worst of 24 drawn shapes", 0.95, list(map(gain, drawn_products(24))), min)
+    cublas = yardstick(lambda out, a, b: torch.mm(a, b, out=out))
     ratios = []
     for m, n, k, letters in DEEPBENCH:
         a, b = ("dense" if letter == "t" else T for letter in letters)
@@ -163,7 +180,11 @@ def library_conv(_: torch.Tensor, x: torch.Tensor, w: torch.Tensor, *settings: o
 
 def conv_goals(bench: Bench) -> Iterator[Goal]:
     regrets = []
-    for text, least, layers in (("dense", 0.85, DENSE_LAYERS), ("16 or fewer a group", 1, NARROW_LAYERS)):
+    for text, least, layers in (
+        ("dense", 0.85, DENSE_LAYERS),
+        ("4 to 16 channels a group", 1, NARROW_LAYERS),
+        ("depthwise", 1, DEPTHWISE_LAYERS),
+    ):
         ratios = []
         for n, c, k, image, side, stride, groups in layers:
             name = f"n{n}-c{c}-k{k}-{'x'.join(map(str, image))}-f{side}-s{stride}-g{groups}"
@@ -190,8 +211,11 @@ def main() -> int:
     if unknown := set(names) - set(FAMILIES):
         parser.error(f"no family is called {min(unknown)}")
     with open_bench() as bench, heuristic_only():
-        goals = [goal for name in names for goal in FAMILIES[name](bench)]
-    print(f"\n{bench.model}, PyTorch {torch.__version__}\n")
+        goals, clocks, spin = [], [], capture_spin()
+        for goal in (goal for name in names for goal in FAMILIES[name](bench)):
+            goals.append(goal)
+            clocks.append(megahertz([spin.sample() for _ in range(9)]))
+    print(f"\n{bench.model} at {min(clocks)} to {max(clocks)} MHz, PyTorch {torch.__version__}\n")
     print("| goal | at least | measured | range | met |\n|---|---|---|---|---|")
     met = [goal.summary(goal.ratios) >= goal.least for goal in goals]
     for goal, is_met in zip(goals, met, strict=True):
