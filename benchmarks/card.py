@@ -27,7 +27,7 @@ from gfxgate.running.where import Where
 
 SUBSET = (
     *("021-64x1024x1024", "021-16x1024x1024-fp32", "to-nchw-128x3"),
-    *("16m-into-16-fp32", "16m-into-1024-bf16", "64k-rows"),
+    *("16m-into-16-fp32", "256-skewed-bf16", "64k-rows"),
     *("4096x4096x4096", "256x256x65536", "512x3000x2048"),
     *("n64-c128-28x28-3x3-fp16", "n64-g32-c4", "n2-c64-16x56x56"),
 )
