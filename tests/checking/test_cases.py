@@ -62,15 +62,6 @@ def test_a_maker_gives_the_layout_that_was_asked_for():
     assert make.output((3, 4), layout="far").isnan().all()
 
 
-def test_timed_tensors_are_aligned_alike_whatever_was_allocated_before():
-    make = Maker(torch.float16, CPU, torch.Generator(), checked=False)
-    tensors = [make.input((length, 3), values=torch.ones(length, 3)) for length in range(1, 900, 97)]
-    assert {tensor.data_ptr() % 4096 for tensor in tensors} == {0}
-    assert all(tensor.eq(1).all() for tensor in tensors)
-    assert make.input((8,), layout="offset").data_ptr() % 4096 == 2
-    assert make.output((3, 4), layout="sliced").isnan().all()
-
-
 def test_values_depend_on_the_case_and_the_seed_alone():
     def first_input(seed):
         return make_arguments(GEMM, GEMM.cases[0], CPU, seed).call.args[1]

@@ -11,9 +11,6 @@ from gfxgate.families.layouts import Layout, as_layout, span
 from gfxgate.families.memory import GUARD_BYTES, Guarded, Poison, poison, reserve
 from gfxgate.families.values import FILLS
 
-# Past 512 bytes, PyTorch's alignment follows from what was freed before, which can move a time by 6%.
-_TIMED_ALIGNMENT = 4096
-
 
 class Maker:
     """Passed to a family's `inputs`. Its tensors are seeded, on the right device, and inside guard bands.
@@ -101,10 +98,7 @@ class Maker:
         return view
 
     def _allocate(self, size: int, pattern: Poison) -> torch.Tensor:
-        slack = 0 if self.checked else _TIMED_ALIGNMENT
-        raw = torch.empty(size + slack, dtype=torch.uint8, device=self._device)
-        if slack:
-            raw = raw[-raw.data_ptr() % _TIMED_ALIGNMENT :][:size]
+        raw = torch.empty(size, dtype=torch.uint8, device=self._device)
         poison(raw, pattern)
         return raw
 

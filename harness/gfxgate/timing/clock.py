@@ -13,7 +13,7 @@ _CYCLES = 1_000_000
 
 def capture_spin() -> Replay:
     """A kernel that waits for a fixed number of cycles, to be timed among the cases."""
-    return capture(iter([partial(torch.cuda._sleep, _CYCLES)]), set_bytes=0)
+    return capture([partial(torch.cuda._sleep, _CYCLES)])
 
 
 def megahertz(spins: Sequence[float]) -> int:

@@ -6,7 +6,8 @@ any drift of the card over all cases alike.
 
 import random
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any, TypeVar
@@ -43,10 +44,23 @@ class Replay:
         return start.elapsed_time(end) * 1000 / self.calls
 
 
-def capture(launches: Iterator[Launch], set_bytes: int) -> Replay:
-    """Record one case. Each of `launches` makes the same call on its own tensors, of `set_bytes` in all."""
-    count = min(_MAX_INPUT_SETS, -(-_ROTATED_BYTES // max(set_bytes, 1)))
-    sets = tuple(islice(launches, count))
+def sets_needed(set_bytes: int) -> int:
+    return min(_MAX_INPUT_SETS, -(-_ROTATED_BYTES // max(set_bytes, 1)))
+
+
+@contextmanager
+def own_memory() -> Iterator[None]:
+    """Allocate apart from earlier cases. Tensors strewn over the gaps between theirs can time 6% slower."""
+    torch.cuda.empty_cache()
+    with ExitStack() as stack:
+        with suppress(RuntimeError):  # Some settings of PyTorch's allocator have no pools.
+            stack.enter_context(torch.cuda.use_mem_pool(torch.cuda.MemPool()))
+        yield
+
+
+def capture(launches: Iterable[Launch]) -> Replay:
+    """Record one case. Each of `launches` makes the same call on its own tensors."""
+    sets = tuple(launches)
     replay = _record(sets, len(sets))
     # Doubling keeps the number of calls the same from process to process, except right at a boundary.
     calls, each = replay.calls, min(replay.sample() for _ in range(3))

@@ -1,7 +1,7 @@
 """In a worker: one process's timings of many cases."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from statistics import median
@@ -16,7 +16,7 @@ from gfxgate.families.model import Case, Family, Implementation, resolve
 from gfxgate.running.jobs import Measurement
 from gfxgate.timing.clock import capture_spin, megahertz
 from gfxgate.timing.disturbance import signs_from_driver, signs_in_samples
-from gfxgate.timing.graphs import Launch, Replay, capture, interleave
+from gfxgate.timing.graphs import Launch, Replay, capture, interleave, own_memory, sets_needed
 
 _MEMORY_SHARE = 0.5  # of the card, for the inputs of the cases that are interleaved with each other
 _SETTLE_SECONDS = 1.1  # drivers report the load of up to the last second
@@ -36,21 +36,16 @@ class Subject:
     sets: list[Arguments] = field(default_factory=list)
 
     def capture(self, device: torch.device, config: Any = None) -> Replay:
-        launches = self._launches(device, config)
-        return capture(launches, self._set(0, device).bytes)
+        if not self.sets:
+            make = partial(make_arguments, self.family, self.case, device, checked=False)
+            with own_memory():
+                first = make(0)
+                self.sets += [first, *map(make, range(1, sets_needed(first.bytes)))]
+        return capture(self._launch(arguments, config) for arguments in self.sets)
 
-    def _set(self, number: int, device: torch.device) -> Arguments:
-        if number == len(self.sets):
-            self.sets.append(make_arguments(self.family, self.case, device, number, checked=False))
-        return self.sets[number]
-
-    def _launches(self, device: torch.device, config: Any) -> Iterator[Launch]:
-        number = 0
-        while True:
-            arguments = self._set(number, device)
-            keywords, _ = bind(self.impl, arguments, config)
-            yield partial(resolve(self.impl.function), *arguments.call.args, **keywords)
-            number += 1
+    def _launch(self, arguments: Arguments, config: Any) -> Launch:
+        keywords, _ = bind(self.impl, arguments, config)
+        return partial(resolve(self.impl.function), *arguments.call.args, **keywords)
 
 
 def measure(

@@ -88,6 +88,7 @@ def _timed() -> Iterator[Case]:
         yield scatter("16m-into-16", dtype, 2**24, 16, **options)
         yield scatter("16m-into-1024", dtype, 2**24, 1024, **options)
         yield scatter("16m-into-256-skewed", dtype, 2**24, 256, (), "skewed", **options)
+        # Not timed: on an H200 it varies by a third with where its scratch memory lies.
         yield scatter("16m-into-4096-skewed", dtype, 2**24, 4096, (), "skewed", values="exact", on="card")
         yield scatter("4m-unique", dtype, 2**22, 2**22, (), "unique", **options)
     yield scatter("64k-rows-of-256", "fp16", 2**16, 2**14, (256,), **INT32, **TIMED)
