@@ -33,14 +33,15 @@ SUBSET = (
 )
 SELECT = ["--on", "card", "--stage", "perf", "-k", " or ".join(SUBSET)]
 
-# Appended to a copy of the kernels: one shape's first batch is copied twice.
+# Appended to a copy of the kernels: two of one shape's 64 batches are copied twice. They are from the
+# middle, since the first and the last would still be in the cache when their turn comes.
 SLOWER = """
 _copy = permute_copy
 
 
 def permute_copy(dst, src, *, config=None):
     if dst.shape == (64, 1024, 1024):
-        _copy(dst[:1], src[:1])
+        _copy(dst[32:34], src[32:34])
     return _copy(dst, src, config=config)
 """
 ILLEGAL = """
@@ -76,11 +77,6 @@ def medians(results: Path) -> dict[str, list[float]]:
         )
         for each in timed
     }
-
-
-def blocking_rows(folder: Path) -> list[dict]:
-    rows = json.loads((folder / "verdict.json").read_text())["rows"]
-    return [row for row in rows if row["outcome"] in ("fail", "no-verdict")]
 
 
 def baseline(out: Path) -> None:
@@ -129,8 +125,10 @@ def judged_run(out: Path, name: str, env: dict[str, str] | None = None) -> None:
     timed = medians(out / name / "results.json")
     again = sum(len(values) > 1 for values in timed.values())
     print(f"{name}: {len(timed)} cases, {again} measured again, exit {code}, {seconds:.0f} s")
-    for row in blocking_rows(out / name):
-        print(f"  {row['id']}: {row.get('message', '')}")
+    rows = json.loads((out / name / "verdict.json").read_text())["rows"]
+    worst = max(rows, key=lambda row: (row["outcome"] != "pass", row.get("change", {}).get("amount", 0)))
+    change = f"{worst['change']['amount']:+.1%}" if "change" in worst else worst["reason"]
+    print(f"  at worst {change}, {worst['outcome']}: {worst['id']}")
 
 
 def clean(out: Path) -> None:
