@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 
 import pytest
+import torch
 
 from gfxgate.baselines import from_runs
 from gfxgate.gating import Outcome, gate
@@ -11,8 +12,11 @@ from gfxgate.policy import Policy
 from gfxgate.running.execution import Execution
 from gfxgate.running.judging import judge_live
 from gfxgate.running.planning import Request
+from gfxgate.timing import session
 from gfxgate.timing.disturbance import signs_in_samples
 from gfxgate.timing.locks import card_lock
+from gfxsuites import PERMUTE
+from gfxsuites.cases.permute import copy
 from support.cards import JOBS, PLAN, ScriptedPool
 
 
@@ -63,6 +67,18 @@ def test_a_case_that_kills_the_timing_process_fails_alone():
         ("device-fault", False),
         ("", True),
     ]
+
+
+def test_contenders_are_timed_on_the_same_rotating_inputs(monkeypatch):
+    monkeypatch.setattr(session, "capture", list)
+    sets, case = [], copy("a", "fp32", (8, 1024, 1024), "dense")  # 64 MiB in all
+    first, second = (
+        session.Subject(name, PERMUTE, PERMUTE.impls[name], case, sets=sets).capture(torch.device("cpu"))
+        for name in ("triton", "aten")
+    )
+    sources = [[launch.args[1].data_ptr() for launch in launches] for launches in (first, second)]
+    assert sources[0] == sources[1]
+    assert len(set(sources[0])) == 3
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ _NVIDIA = {
         Config(128, 16, 16, stages=3, merged=True),
     ),
 }
-# For stride 1 and for stride 2, whose loads gain more from longer runs of channels.
+# For stride 1, and for stride 2, whose loads gain more from longer runs of channels. Timed on an H100.
 _NVIDIA_SLIDING = (
     Config(32, 16, 16, warps=2, stages=3, merged=True, sliding=True),
     Config(64, 32, 32, stages=3, merged=True, sliding=True),
