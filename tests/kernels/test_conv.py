@@ -88,6 +88,20 @@ def test_the_pick_follows_the_shape(monkeypatch, target):
     assert [(each.merged, each.staged) for each in (dense, narrow, first)] == [(0, 0), (1, 0), (0, 1)]
 
 
+@pytest.mark.parametrize(
+    ("batch", "channels", "groups", "expected_tile"),
+    [(128, 512, 32, (True, 32)), (2, 512, 32, (True, 16)), (2, 1024, 32, (False, 32))],
+)
+def test_a_wide_sliding_tile_is_picked_only_if_it_fills_the_card(
+    monkeypatch, batch, channels, groups, expected_tile
+):
+    out = layer(batch, channels, channels, 7, device="meta")[0]
+    _, x, w, _, *settings = layer(batch, channels, channels, 14, groups, device="meta")
+    pretend_nvidia(monkeypatch)
+    pick = conv.choose(out, x, w, 2, *settings)
+    assert (pick.sliding, pick.n) == expected_tile
+
+
 def test_the_variable_picks_among_the_valid_candidates(monkeypatch):
     arguments = layer(1, 64, 64, 8)
     with gfxemu.emulate("gfx942"):

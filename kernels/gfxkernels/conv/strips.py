@@ -6,6 +6,7 @@ from gfxkernels.launch import cdiv
 from gfxkernels.tiles import RESERVED_LDS, Tile
 
 _LOWEST_STRIP = 4
+_STRIP_COUNTS = (*range(1, 32), *(2**power for power in range(5, 16)))
 _START_STEPS = 3
 """Loading the filter and filling the pipeline take about as long as this many steps."""
 _SATURATING_WORKGROUPS = 10
@@ -31,7 +32,8 @@ def strip_height(problem: Convolution, tile: Tile, merge: int) -> int:
         waves = cdiv(strip_tiles(problem, tile, merge, rows), at_once)
         return waves * (_START_STEPS + rows + 3 - problem.stride[1])
 
-    return min((cdiv(height, strips) for strips in range(1, cdiv(height, _LOWEST_STRIP) + 1)), key=steps)
+    most = cdiv(height, _LOWEST_STRIP)
+    return min((cdiv(height, strips) for strips in _STRIP_COUNTS if strips <= most), key=steps)
 
 
 def strip_tiles(problem: Convolution, tile: Tile, merge: int, rows: int) -> int:
