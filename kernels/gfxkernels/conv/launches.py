@@ -10,7 +10,7 @@ from gfxkernels.conv.kernels import implicit_gemm
 from gfxkernels.conv.layout import GENERAL, widths
 from gfxkernels.conv.problem import Convolution
 from gfxkernels.conv.sliding import slide_window
-from gfxkernels.conv.strips import can_slide, strip_height
+from gfxkernels.conv.strips import can_slide, strip_height, strip_tiles
 from gfxkernels.launch import cdiv, named, reciprocal
 
 
@@ -18,8 +18,7 @@ def launch_implicit_gemm(problem: Convolution, bias: torch.Tensor | None, config
     out, x, w, few_builds = problem.out, problem.x, problem.w, problem.device.few_builds
     merge = config.merge(problem)
     access = widths(problem, merge)
-    flat = x.shape[2] == 1 and problem.padding[0] == 0
-    rank = 2 if flat and not few_builds else 3
+    rank = 2 if problem.is_flat and not few_builds else 3
     implicit_gemm.launch(
         config.tiles(problem),
         general=few_builds and access == GENERAL,
@@ -63,7 +62,7 @@ def launch_sliding(problem: Convolution, bias: torch.Tensor | None, config: Conf
     strips = cdiv(height, strip_h)
     out_n, _, out_h, out_w = strides_of(out)
     slide_window.launch(
-        config.tiles(problem),
+        strip_tiles(problem, config, merge, strip_h),
         general=False,
         **_shared_arguments(problem, bias, config),
         bundle_in=merge * problem.group_in,

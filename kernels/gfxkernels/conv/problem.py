@@ -59,6 +59,11 @@ class Convolution:
         return self.out.shape[0] * math.prod(self.out.shape[2:])
 
     @property
+    def is_flat(self) -> bool:
+        """Whether the depth axis can be ignored."""
+        return self.x.shape[2] == 1 and self.padding[0] == 0
+
+    @property
     def taps(self) -> int:
         return math.prod(self.w.shape[2:])
 

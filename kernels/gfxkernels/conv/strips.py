@@ -14,10 +14,9 @@ _SATURATING_WORKGROUPS = 10
 
 
 def can_slide(problem: Convolution, tile: Tile, merge: int) -> bool:
-    flat = problem.x.shape[2] == 1 and problem.padding[0] == 0
     window = problem.w.shape[2:] == (1, 3, 3) and problem.stride[1] <= 2 and problem.dilation[1] == 1
     narrow = max(problem.group_in, problem.group_out) <= tile.n and problem.x.element_size() == 2
-    if not (flat and window and narrow and _resident(problem, tile)):
+    if not (problem.is_flat and window and narrow and _resident(problem, tile)):
         return False
     access = widths(problem, merge)
     return min(access.out, access.x) > 1 and not access.wide
