@@ -163,13 +163,14 @@ def _weigh_card(result: Result, entry: Entry, finding: Finding) -> Finding:
     """A card that is slower than it was can clear a change, not convict one; a faster one the reverse."""
     if result.timing is None or finding.change is None:
         return finding
-    step, clock = describe(finding.change), usual_clock(result.timing)
-    clocks = f"it ran at {clock} MHz, and at {entry.clock} MHz for the baseline"
-    if not finding.outcome.blocks and is_lower_clock(entry.clock, clock):
-        return Finding(
-            Outcome.NO_VERDICT, "other-clock", f"{step}, on a faster card: {clocks}", finding.change
-        )
-    why = clocks if is_lower_clock(clock, entry.clock) else result.timing.disturbed
-    if finding.outcome.blocks and why:
-        return Finding(Outcome.NO_VERDICT, "disturbed", f"{step}, on a disturbed card: {why}", finding.change)
-    return finding
+    clock, blocks = usual_clock(result.timing), finding.outcome.blocks
+    other_clock = is_lower_clock(clock, entry.clock) if blocks else is_lower_clock(entry.clock, clock)
+    if other_clock:
+        why = f"it ran at {clock} MHz, and at {entry.clock} MHz for the baseline"
+    elif blocks and result.timing.disturbed:
+        why = result.timing.disturbed
+    else:
+        return finding
+    reason, card = ("disturbed", "disturbed") if blocks else ("other-clock", "faster")
+    message = f"{describe(finding.change)}, on a {card} card: {why}"
+    return Finding(Outcome.NO_VERDICT, reason, message, finding.change)
