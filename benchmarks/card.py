@@ -2,8 +2,8 @@
 
     python benchmarks/card.py [--out DIR] [PART...]
 
-Parts, in order: baseline, perf, alone, clean, slowed, illegal. All but the last need `baseline` to have run
-into the same folder.
+Parts, in order: baseline, perf, alone, clean, slowed, ab, illegal. All but the last two need `baseline` to
+have run into the same folder.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median, stdev
+from tempfile import TemporaryDirectory
 
 from gfxgate.policy import Policy
 from gfxgate.results import Stage
@@ -61,9 +62,10 @@ def copy(dst, src):
 """
 
 
-def command(*words: object, env: dict[str, str] | None = None) -> tuple[int, float]:
+def command(*words: object, env: dict[str, str] | None = None, cwd: Path | None = None) -> tuple[int, float]:
     start = time.monotonic()
-    done = subprocess.run([sys.executable, "-m", *map(str, words)], capture_output=True, text=True, env=env)
+    line = [sys.executable, "-m", *map(str, words)]
+    done = subprocess.run(line, capture_output=True, text=True, env=env, cwd=cwd)
     if done.returncode not in (0, 1, 3) or "Traceback" in done.stderr:
         sys.exit(done.stdout + done.stderr)
     return done.returncode, time.monotonic() - start
@@ -119,16 +121,21 @@ def alone(out: Path) -> None:
     print(f"alone against the full run: median {median(sizes):.2%}, largest {max(sizes):.2%}")
 
 
+def show_worst(folder: Path) -> None:
+    rows = json.loads((folder / "verdict.json").read_text())["rows"]
+    worst = max(rows, key=lambda row: (row["outcome"] != "pass", row.get("change", {}).get("amount", 0)))
+    change = f"{worst['change']['amount']:+.1%}" if "change" in worst else worst["reason"]
+    passed = sum(row["outcome"] == "pass" for row in rows)
+    print(f"  {passed} of {len(rows)} pass; at worst {change}, {worst['outcome']}: {worst['id']}")
+
+
 def judged_run(out: Path, name: str, env: dict[str, str] | None = None) -> None:
     options = ["--baselines", out / "baselines", "--out", out / name, "--jobs", 1]
     code, seconds = command("gfxgate", "run", *SELECT, *options, env=env)
     timed = medians(out / name / "results.json")
     again = sum(len(values) > 1 for values in timed.values())
     print(f"{name}: {len(timed)} cases, {again} measured again, exit {code}, {seconds:.0f} s")
-    rows = json.loads((out / name / "verdict.json").read_text())["rows"]
-    worst = max(rows, key=lambda row: (row["outcome"] != "pass", row.get("change", {}).get("amount", 0)))
-    change = f"{worst['change']['amount']:+.1%}" if "change" in worst else worst["reason"]
-    print(f"  at worst {change}, {worst['outcome']}: {worst['id']}")
+    show_worst(out / name)
 
 
 def clean(out: Path) -> None:
@@ -137,13 +144,36 @@ def clean(out: Path) -> None:
         list(pool.map(lambda number: judged_run(out, f"clean-{number}"), range(10)))
 
 
-def slowed(out: Path) -> None:
-    copy = out / "slower-kernels" / "gfxkernels"
-    shutil.copytree(Path(find_spec("gfxkernels").origin).parent, copy, dirs_exist_ok=True)
-    with (copy / "permute" / "__init__.py").open("a") as file:
+def copy_kernels(folder: Path) -> None:
+    source = Path(find_spec("gfxkernels").origin).parent
+    shutil.copytree(source, folder / "gfxkernels", ignore=shutil.ignore_patterns("__pycache__"))
+
+
+def slow_down(folder: Path) -> None:
+    with (folder / "gfxkernels" / "permute" / "__init__.py").open("a") as file:
         file.write(SLOWER)
-    paths = os.pathsep.join(filter(None, [str(copy.parent), os.environ.get("PYTHONPATH")]))
-    judged_run(out, "slowed", {**os.environ, "PYTHONPATH": paths})
+
+
+def slowed(out: Path) -> None:
+    with TemporaryDirectory() as folder:
+        copy_kernels(Path(folder))
+        slow_down(Path(folder))
+        paths = os.pathsep.join(filter(None, [folder, os.environ.get("PYTHONPATH")]))
+        judged_run(out, "slowed", {**os.environ, "PYTHONPATH": paths})
+
+
+def ab(out: Path) -> None:
+    """The same slowdown in a working tree, against the commit before it."""
+    with TemporaryDirectory() as folder:
+        project = Path(folder)
+        copy_kernels(project / "src")
+        git = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"]
+        for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "Kernels"]):
+            subprocess.run([*git, *words], cwd=project, check=True)
+        slow_down(project / "src")
+        code, seconds = command("gfxgate", "ab", *SELECT, "--out", out / "ab", cwd=project)
+    print(f"ab: exit {code}, {seconds:.0f} s")
+    show_worst(out / "ab")
 
 
 def illegal(out: Path) -> None:
@@ -155,7 +185,7 @@ def illegal(out: Path) -> None:
     print(f"illegal access in one case: exit {code}; {len(results)} results; not passed: {others}")
 
 
-PARTS = {part.__name__: part for part in (baseline, perf, alone, clean, slowed, illegal)}
+PARTS = {part.__name__: part for part in (baseline, perf, alone, clean, slowed, ab, illegal)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
