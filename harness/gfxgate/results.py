@@ -83,6 +83,7 @@ class Timing(Record, frozen=True):
     bytes: int = 0
     disturbed: str = ""  # why the card could not be trusted while timing (throttled, shared), if so
     clocks: tuple[int, ...] = ()  # the card's MHz in each process, where the timer measured it
+    cards: tuple[str, ...] = ()  # a fingerprint of each physical card that took part, where it is known
 
 
 class Variant(Record, frozen=True):

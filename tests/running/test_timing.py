@@ -54,6 +54,12 @@ def test_a_steadily_throttled_card_does_not_fail_clean_code():
     assert {(row.outcome, row.reason) for row in verdict.rows} == {(Outcome.NO_VERDICT, "disturbed")}
 
 
+def test_a_slightly_slower_card_of_the_same_model_does_not_fail_clean_code():
+    verdicts = [verdict_with(lambda *_: 102.4, card=card)[0] for card in ("first", "second")]
+    assert [[reason.code for reason in each.reasons] for each in verdicts] == [["slower"], ["other-card"]]
+    assert "gfxgate ab" in verdicts[1].reasons[0].hint
+
+
 def test_wrong_numbers_are_never_timed():
     pool = ScriptedPool(lambda *_: 100, wrong="c")
     assert execute(pool).results[JOBS[2].id].timing is None

@@ -30,8 +30,8 @@ PLAN = Plan(Request(), Sources(Path()), JOBS, (Environment("sm_90", "Test Card",
 class ScriptedPool:
     """`level(case, process)` gives a time, or None to kill the process."""
 
-    def __init__(self, level, wrong="", clock=1980):
-        self.level, self.wrong, self.clock, self.timed = level, wrong, clock, []
+    def __init__(self, level, wrong="", clock=1980, card="first"):
+        self.level, self.wrong, self.clock, self.cards, self.timed = level, wrong, clock, (card,), []
 
     def close(self):
         pass
@@ -49,9 +49,8 @@ class ScriptedPool:
         if None in levels.values():
             return Death("device-fault", "it died")
         jitter = 1 + len(self.timed) % 3 / 2000
+        facts = (10**9, 10**8, "", {}, self.clock, self.cards)
         return {
-            name: Measurement(
-                tuple(level * jitter + step / 100 for step in range(20)), 10**9, 10**8, "", {}, self.clock
-            )
+            name: Measurement(tuple(level * jitter + step / 100 for step in range(20)), *facts)
             for name, level in levels.items()
         }

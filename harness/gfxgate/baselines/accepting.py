@@ -180,6 +180,7 @@ def _entry(result: Result, compiler: str) -> Entry:
         medians=medians,
         spread=spread,
         clock=usual_clock(result.timing),
+        cards=result.timing.cards if result.timing else (),
         cost=None if medians else dict(sorted((result.cost or {}).items())),
         path=result.path,
         kernels=tuple(replace(kernel, digest="") for kernel in result.kernels),

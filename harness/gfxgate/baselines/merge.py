@@ -157,6 +157,7 @@ def _join(first: Result, second: Result, is_copy: bool) -> Result:
         processes=tuple(dict.fromkeys(processes)) if is_copy else processes,
         disturbed=first.timing.disturbed or second.timing.disturbed,
         clocks=first.timing.clocks + second.timing.clocks,
+        cards=tuple(sorted({*first.timing.cards, *second.timing.cards})),
     )
     return replace(first, timing=timing, ad_hoc=ad_hoc)
 

@@ -37,6 +37,7 @@ class Entry(Record, frozen=True):
     medians: tuple[_Positive, ...] = ()  # microseconds, one for each process
     spread: _Size | None = None  # the usual interquartile range within a process, over its median
     clock: _Count = 0  # the card's MHz, if known
+    cards: tuple[str, ...] = ()  # fingerprints of the physical cards that were timed, if known
     cost: dict[str, _Count] | None = None
     # The best level accepted since the last deliberate slowdown, for each gated metric where that is
     # better than today's. Judging against it keeps small slowdowns from adding up across renewals.

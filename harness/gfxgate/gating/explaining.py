@@ -33,6 +33,11 @@ _EXPLANATIONS = {
         "Give the results of more processes, to the gate and to `baseline accept`, or use a quieter timer.",
     ),
     "disturbed": ("timed on a disturbed card", "Time them again when the card is idle and cool."),
+    "other-card": (
+        "slower than on the baseline's cards, by no more than cards of one model differ",
+        "Compare the two commits on this card with `gfxgate ab`. To judge on this card from now on, give "
+        "`gfxgate baseline accept` a run from each of your cards at once.",
+    ),
     "other-clock": ("with a baseline from a card at a lower clock, which could hide a slowdown", _NEEDED),
     "bad-measurement": ("with a measurement that cannot be used", "Measure them again."),
     "numerics-failed": ("measured although their numbers were wrong", ""),

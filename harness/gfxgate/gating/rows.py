@@ -36,8 +36,8 @@ class PlaceJudge:
             if finding := self._unless_timed(result, entry):
                 yield self._row(key, result, entry, finding)
             elif entry and result.timing:
-                timed.append((key, result, entry, Sample(*summarise(result.timing))))
-        pairs = [(Sample(entry.medians, entry.spread), sample) for _, _, entry, sample in timed]
+                timed.append((key, result, entry, Sample(*summarise(result.timing), result.timing.cards)))
+        pairs = [(Sample(entry.medians, entry.spread, entry.cards), sample) for _, _, entry, sample in timed]
         noises = estimate_noise(pairs, comparisons) if pairs else []
         for (key, result, entry, sample), noise in zip(timed, noises, strict=True):
             threshold = self._policy.threshold(key, "time")

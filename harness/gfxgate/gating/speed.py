@@ -56,7 +56,13 @@ def judge_timing(
         if change.amount > change.detectable + _ROUNDING:
             return Finding(Outcome.FAIL, reason, _too_much([change], reason), change)
     is_unclear = recent.amount > threshold + _ROUNDING or recent.high > threshold + noise_limit
-    is_the_accepted_run = candidate == Sample(entry.medians, entry.spread)
+    is_the_accepted_run = candidate == Sample(entry.medians, entry.spread, entry.cards)
+    if recent.amount > threshold + _ROUNDING and noise.is_between_cards:
+        message = (
+            f"{describe(recent)}: the baseline is from other cards of this model, "
+            f"which could explain up to {recent.detectable:+.1%}"
+        )
+        return Finding(Outcome.NO_VERDICT, "other-card", message, recent)
     if is_unclear and not is_the_accepted_run:
         message = (
             f"{describe(recent)}: with {len(entry.medians)} baseline and {len(candidate.medians)} candidate "

@@ -170,7 +170,7 @@ def _with_timing(result: Result, measured: Measurement | str) -> Result:
         replace(each, score=measured.scores.get(each.name, each.score)) for each in result.variants
     )
     disturbed, clocks = earlier.disturbed or measured.disturbed, (*earlier.clocks, measured.clock)
-    timing = Timing(processes, measured.flops, measured.bytes, disturbed, clocks)
+    timing = Timing(processes, measured.flops, measured.bytes, disturbed, clocks, measured.cards)
     return replace(result, timing=timing, variants=variants)
 
 

@@ -1,5 +1,6 @@
 """In a worker: one process's timings of many cases."""
 
+import hashlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -92,9 +93,16 @@ def _measure_batch(
             disturbed=disturbed,
             scores=_score_variants(subject, torch.device("cuda", card.index), beat),
             clock=clock,
+            cards=_fingerprints(card),
         )
         subject.sets.clear()
     return measurements
+
+
+def _fingerprints(card: Card) -> tuple[str, ...]:
+    """It tells cards of one model apart without putting a serial number into a repository."""
+    uuid = str(getattr(torch.cuda.get_device_properties(card.index), "uuid", ""))
+    return (hashlib.sha256(uuid.encode()).hexdigest()[:8],) if uuid else ()
 
 
 def _score_variants(subject: Subject, device: torch.device, beat: Callable[[], None]) -> dict[str, float]:
