@@ -82,7 +82,8 @@ def medians(results: Path) -> dict[str, list[float]]:
 
 
 def baseline(out: Path) -> None:
-    _, seconds = command("gfxgate", "run", "--on", "card", "--repeats", 5, "--out", out / "baseline")
+    options = ["--repeats", 5, "--baselines", out / "baselines", "--out", out / "baseline"]
+    _, seconds = command("gfxgate", "run", "--on", "card", *options)
     results = out / "baseline" / "results.json"
     found = json.loads(results.read_text())["results"]
     statuses = [each["status"] for each in found]
