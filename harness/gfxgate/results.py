@@ -83,7 +83,12 @@ class Timing(Record, frozen=True):
     bytes: int = 0
     disturbed: str = ""  # why the card could not be trusted while timing (throttled, shared), if so
     clocks: tuple[int, ...] = ()  # the card's MHz in each process, where the timer measured it
-    cards: tuple[str, ...] = ()  # a fingerprint of each physical card that took part, where it is known
+    cards: tuple[str, ...] = ()  # a fingerprint of the physical card in each process; "" if it is not known
+
+    @property
+    def process_cards(self) -> tuple[str, ...]:
+        """One for each process, whatever the file held."""
+        return self.cards if len(self.cards) == len(self.processes) else ("",) * len(self.processes)
 
 
 class Variant(Record, frozen=True):

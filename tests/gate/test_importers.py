@@ -53,7 +53,11 @@ def aggregate(name, time):
 def test_a_benchmark_file_is_one_process_in_microseconds(read, document, spread):
     [result] = read(document).results
     assert result.evidence == "imported"
-    assert summarise(result.timing) == (pytest.approx((2000,)), spread and pytest.approx(spread, rel=0.01))
+    assert summarise(result.timing) == (
+        pytest.approx((2000,)),
+        spread and pytest.approx(spread, rel=0.01),
+        (),
+    )
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,7 @@ import random
 
 import pytest
 
-from gfxgate.baselines import Baselines, accept
-from gfxgate.baselines.store import read_baselines
-from gfxgate.gating import Outcome, gate
+from gfxgate.gating import Outcome
 from gfxgate.policy import Policy, Threshold
 from gfxgate.results import Kernel, Stage, Status
 from support.gate_runs import CARD, checked, counted, judge, quiet, run_of, summary, timed
@@ -128,35 +126,6 @@ def test_timings_at_another_clock(before, after, median, outcome, reason):
     [row] = judge(on_card(timed(*quiet(), clocks=old * 5)), on_card(timed(median, clocks=new))).rows
     assert (row.outcome, row.reason) == (outcome, reason)
     assert (f"{after} MHz" in row.message) == (outcome is Outcome.NO_VERDICT)
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "median", "outcome", "reason", "detectable"),
-    [
-        ("a", "b", 101.5, Outcome.PASS, "", 0.03),
-        ("a", "b", 102.5, Outcome.NO_VERDICT, "other-card", 0.03),
-        ("a", "b", 103.5, Outcome.FAIL, "slower", 0.03),
-        ("a", "b", 97.5, Outcome.PASS, "", 0.03),
-        ("a", "ab", 102.5, Outcome.NO_VERDICT, "other-card", 0.03),
-        ("ab", "b", 102.5, Outcome.FAIL, "slower", 0.02),
-        ("", "b", 102.5, Outcome.FAIL, "slower", 0.02),
-        ("a", "", 102.5, Outcome.FAIL, "slower", 0.02),
-    ],
-)
-def test_timings_on_another_card_of_the_model(before, after, median, outcome, reason, detectable):
-    old, new = on_card(timed(*quiet(), cards=tuple(before))), on_card(timed(median, cards=tuple(after)))
-    [row] = judge(old, new).rows
-    assert (row.outcome, row.reason, row.change.detectable) == (outcome, reason, pytest.approx(detectable))
-
-
-def test_a_baseline_of_two_cards_passes_clean_code_on_both(tmp_path):
-    levels = {"a": 100, "b": 102.4}
-    runs = [on_card(timed(*quiet(level), cards=(card,)), id=card) for card, level in levels.items()]
-    accept(runs, tmp_path, "two runners")
-    baselines = Baselines(read_baselines(tmp_path))
-    for card, level in levels.items():
-        [row] = gate([on_card(timed(level, cards=(card,)))], baselines, Policy()).rows
-        assert (row.outcome, row.baseline.cards) == (Outcome.PASS, ("a", "b"))
 
 
 def test_a_row_states_the_smallest_slowdown_that_fails():

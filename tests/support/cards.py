@@ -31,7 +31,7 @@ class ScriptedPool:
     """`level(case, process)` gives a time, or None to kill the process."""
 
     def __init__(self, level, wrong="", clock=1980, card="first"):
-        self.level, self.wrong, self.clock, self.cards, self.timed = level, wrong, clock, (card,), []
+        self.level, self.wrong, self.clock, self.card, self.timed = level, wrong, clock, card, []
 
     def close(self):
         pass
@@ -49,7 +49,7 @@ class ScriptedPool:
         if None in levels.values():
             return Death("device-fault", "it died")
         jitter = 1 + len(self.timed) % 3 / 2000
-        facts = (10**9, 10**8, "", {}, self.clock, self.cards)
+        facts = (10**9, 10**8, "", {}, self.clock, self.card)
         return {
             name: Measurement(tuple(level * jitter + step / 100 for step in range(20)), *facts)
             for name, level in levels.items()

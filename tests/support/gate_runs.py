@@ -29,11 +29,13 @@ def counted(instructions=1000, transactions=100, case="small", **fields):
     return checked(case, **{"stage": Stage.PERF, "cost": cost} | fields)
 
 
-def timed(*medians, case="large", spread=0.005, disturbed="", clocks=(), cards=(), **fields):
+def timed(*medians, case="large", spread=0.005, disturbed="", clocks=(), card=None, **fields):
     """One process for each median, with `spread` as its interquartile range over the median."""
     offsets = (-1, -0.5, 0, 0.5, 1)
     processes = tuple(tuple(median * (1 + offset * spread) for offset in offsets) for median in medians)
-    timing = Timing(processes, disturbed=disturbed, clocks=clocks, cards=cards)
+    timing = Timing(
+        processes, disturbed=disturbed, clocks=clocks, cards=(card,) * len(medians) if card else ()
+    )
     return checked(case, **{"stage": Stage.PERF, "evidence": Evidence.HARDWARE, "timing": timing} | fields)
 
 

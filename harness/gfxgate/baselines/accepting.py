@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from gfxgate.baselines.cards import best_levels_for
 from gfxgate.baselines.changes import anchored, describe_changes, in_order
 from gfxgate.baselines.merge import (
     Merged,
@@ -173,14 +174,14 @@ def _entry(result: Result, compiler: str) -> Entry:
         accuracy = Accuracy(significant(result.accuracy.worst, 2), significant(result.accuracy.rms, 2))
     if result.stage is not Stage.PERF:
         return Entry(result.id, accuracy=accuracy)
-    medians, spread = summarise(result.timing) if result.timing else ((), None)
+    medians, spread, cards = summarise(result.timing) if result.timing else ((), None, ())
     return Entry(
         result.id,
         compiler,
         medians=medians,
         spread=spread,
         clock=usual_clock(result.timing),
-        cards=result.timing.cards if result.timing else (),
+        cards=cards,
         cost=None if medians else dict(sorted((result.cost or {}).items())),
         path=result.path,
         kernels=tuple(replace(kernel, digest="") for kernel in result.kernels),
@@ -212,7 +213,7 @@ def _succeed(old: Entry | None, new: Entry, policy: Policy) -> Entry:
     """The entry that follows `old`: itself if nothing changed, so that its line stays out of the diff."""
     if old is None:
         return new
-    new = replace(anchored(new, old.best_levels, policy), ad_hoc=new.ad_hoc and old.ad_hoc)
+    new = replace(anchored(new, best_levels_for(new, old), policy), ad_hoc=new.ad_hoc and old.ad_hoc)
     accuracy = old.accuracy if _same_accuracy(old.accuracy, new.accuracy) else new.accuracy
     return old if replace(new, by=old.by, accuracy=accuracy) == old else new
 

@@ -103,8 +103,8 @@ def measurement_flaw(result: Result) -> str:
     return ""
 
 
-def summarise(timing: Timing) -> tuple[tuple[float, ...], float | None]:
-    """The median of each process, and the usual interquartile range over the median, if it is known."""
+def summarise(timing: Timing) -> tuple[tuple[float, ...], float | None, tuple[str, ...]]:
+    """An entry's `medians`, `spread` and `cards`."""
     medians, spreads = [], []
     for samples in timing.processes:
         if len(samples) < _LEAST_FOR_QUARTILES:
@@ -114,7 +114,8 @@ def summarise(timing: Timing) -> tuple[tuple[float, ...], float | None]:
         medians.append(median)
         spreads.append((high - low) / median)
     spread = significant(statistics.median(spreads), 3) if spreads else None
-    return tuple(significant(median, 6) for median in sorted(medians)), spread
+    cards, ordered = zip(*sorted(zip(timing.process_cards, medians, strict=True)), strict=True)
+    return tuple(significant(median, 6) for median in ordered), spread, cards if any(cards) else ()
 
 
 def usual_clock(timing: Timing | None) -> int:
@@ -152,12 +153,16 @@ def _join(first: Result, second: Result, is_copy: bool) -> Result:
     if first.timing is None or second.timing is None:
         return replace(max(first, second, key=_badness), ad_hoc=ad_hoc)
     processes = first.timing.processes + second.timing.processes
+    cards = first.timing.process_cards + second.timing.process_cards
+    if is_copy:
+        distinct = dict(zip(processes, cards, strict=True))
+        processes, cards = tuple(distinct), tuple(distinct.values())
     timing = replace(
         first.timing,
-        processes=tuple(dict.fromkeys(processes)) if is_copy else processes,
+        processes=processes,
         disturbed=first.timing.disturbed or second.timing.disturbed,
         clocks=first.timing.clocks + second.timing.clocks,
-        cards=tuple(sorted({*first.timing.cards, *second.timing.cards})),
+        cards=cards if any(cards) else (),
     )
     return replace(first, timing=timing, ad_hoc=ad_hoc)
 

@@ -37,7 +37,7 @@ class Entry(Record, frozen=True):
     medians: tuple[_Positive, ...] = ()  # microseconds, one for each process
     spread: _Size | None = None  # the usual interquartile range within a process, over its median
     clock: _Count = 0  # the card's MHz, if known
-    cards: tuple[str, ...] = ()  # fingerprints of the physical cards that were timed, if known
+    cards: tuple[str, ...] = ()  # a fingerprint of the physical card for each median, if any is known
     cost: dict[str, _Count] | None = None
     # The best level accepted since the last deliberate slowdown, for each gated metric where that is
     # better than today's. Judging against it keeps small slowdowns from adding up across renewals.
@@ -47,6 +47,10 @@ class Entry(Record, frozen=True):
     accuracy: Accuracy | None = None
     ad_hoc: bool = False  # judged if it runs, not missed if it does not
     by: str = ""  # the id of the acceptance that wrote this entry
+
+    def __post_init__(self) -> None:
+        if self.cards and len(self.cards) != len(self.medians):
+            raise ValueError("`cards` must name one card for each of the `medians`")
 
     @property
     def impl(self) -> str:

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 FALSE_ALARMS = 0.02  # the chance allowed that noise alone fails a whole run
-BETWEEN_CARDS = math.log(1.03)  # two H100s have differed by 2.4% on a GEMM, steadily
 
 _FLOOR = 0.0005  # no timer repeats better between processes
 _PRIOR_WEIGHT = 4  # what the other cases tell about one case counts as this many processes of its own
@@ -27,10 +26,6 @@ class Sample(NamedTuple):
 
     medians: Sequence[float]  # one for each process
     spread: float | None  # the usual interquartile range within a process, over its median
-    cards: Sequence[str] = ()  # the physical cards that were timed, if known
-
-    def has_other_card(self, baseline: "Sample") -> bool:
-        return bool(baseline.cards and set(self.cards).difference(baseline.cards))
 
 
 class Noise(NamedTuple):
@@ -38,7 +33,6 @@ class Noise(NamedTuple):
 
     interval: float  # half the width of its 95% interval
     bound: float  # what noise alone is not expected to pass in any case of the run
-    is_between_cards: bool  # whether the bound is what cards differ by, which no further process narrows
 
 
 class _Scatter(NamedTuple):
@@ -66,9 +60,7 @@ def estimate_noise(pairs: Sequence[tuple[Sample, Sample]], comparisons: int) -> 
         variance = (scatter.squares + _PRIOR_WEIGHT * prior**2) / (scatter.freedom + _PRIOR_WEIGHT)
         deviation = max(math.sqrt(variance), _FLOOR)
         error = deviation * math.sqrt(_share(before) + _share(after) * _agitation(before, after) ** 2)
-        bound = reach * _caution(deviation, scatter.freedom) * error
-        is_cards = after.has_other_card(before) and bound < BETWEEN_CARDS
-        noises.append(Noise(_Z_95 * error, BETWEEN_CARDS if is_cards else bound, is_cards))
+        noises.append(Noise(_Z_95 * error, reach * _caution(deviation, scatter.freedom) * error))
     return noises
 
 

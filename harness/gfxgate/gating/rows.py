@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from gfxgate.baselines.cards import as_timed_on, is_other_card
 from gfxgate.baselines.merge import Merged, is_lower_clock, measurement_flaw, summarise, usual_clock
 from gfxgate.baselines.records import Baseline, Baselines, Entry, Place
 from gfxgate.gating.details import accuracy_fall, differences
@@ -36,12 +37,14 @@ class PlaceJudge:
             if finding := self._unless_timed(result, entry):
                 yield self._row(key, result, entry, finding)
             elif entry and result.timing:
-                timed.append((key, result, entry, Sample(*summarise(result.timing), result.timing.cards)))
-        pairs = [(Sample(entry.medians, entry.spread, entry.cards), sample) for _, _, entry, sample in timed]
+                medians, spread, cards = summarise(result.timing)
+                timed.append((key, result, as_timed_on(entry, cards), Sample(medians, spread)))
+        pairs = [(Sample(entry.medians, entry.spread), sample) for _, _, entry, sample in timed]
         noises = estimate_noise(pairs, comparisons) if pairs else []
         for (key, result, entry, sample), noise in zip(timed, noises, strict=True):
             threshold = self._policy.threshold(key, "time")
-            finding = judge_timing(entry, sample, noise, threshold, self._policy.noise_limit)
+            other_card = is_other_card(entry, result.timing.process_cards if result.timing else ())
+            finding = judge_timing(entry, sample, noise, threshold, self._policy.noise_limit, other_card)
             yield self._row(key, result, entry, _weigh_card(result, entry, finding))
 
     def dropped_rows(self, pending: set[str]) -> Iterator[Row]:

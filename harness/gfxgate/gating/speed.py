@@ -12,6 +12,7 @@ from gfxgate.results import Result
 
 _ROUNDING = 1e-9  # so that a change of exactly the threshold passes
 _LARGEST_LOG = 50.0  # keeps absurd inputs from overflowing
+_BETWEEN_CARDS = math.log(1.05)  # cards of one model have differed steadily by over 3% on a GEMM
 
 
 class Finding(NamedTuple):
@@ -45,24 +46,23 @@ def judge_cost(result: Result, entry: Entry, threshold: float) -> Finding:
 
 
 def judge_timing(
-    entry: Entry, candidate: Sample, noise: Noise, threshold: float, noise_limit: float
+    entry: Entry, candidate: Sample, noise: Noise, threshold: float, noise_limit: float, other_card: bool
 ) -> Finding:
     """Fail what is past both the threshold and the noise; pass what is within the threshold and clear."""
     after = statistics.median(candidate.medians)
+    if cards_explain_more := other_card and noise.bound < _BETWEEN_CARDS:
+        noise = noise._replace(bound=_BETWEEN_CARDS)
     recent, overall = (
         _noisy(levels[TIME], after, noise, threshold) for levels in (entry.levels, entry.best_levels)
     )
     for reason, change in (("slower", recent), ("drift", overall)):
         if change.amount > change.detectable + _ROUNDING:
             return Finding(Outcome.FAIL, reason, _too_much([change], reason), change)
+    if cards_explain_more and recent.amount > threshold + _ROUNDING:
+        why = f"this card is not among the baseline's, which could explain up to {recent.detectable:+.1%}"
+        return Finding(Outcome.NO_VERDICT, "other-card", f"{describe(recent)}: {why}", recent)
     is_unclear = recent.amount > threshold + _ROUNDING or recent.high > threshold + noise_limit
-    is_the_accepted_run = candidate == Sample(entry.medians, entry.spread, entry.cards)
-    if recent.amount > threshold + _ROUNDING and noise.is_between_cards:
-        message = (
-            f"{describe(recent)}: the baseline is from other cards of this model, "
-            f"which could explain up to {recent.detectable:+.1%}"
-        )
-        return Finding(Outcome.NO_VERDICT, "other-card", message, recent)
+    is_the_accepted_run = candidate == Sample(entry.medians, entry.spread)
     if is_unclear and not is_the_accepted_run:
         message = (
             f"{describe(recent)}: with {len(entry.medians)} baseline and {len(candidate.medians)} candidate "

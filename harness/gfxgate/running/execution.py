@@ -170,7 +170,9 @@ def _with_timing(result: Result, measured: Measurement | str) -> Result:
         replace(each, score=measured.scores.get(each.name, each.score)) for each in result.variants
     )
     disturbed, clocks = earlier.disturbed or measured.disturbed, (*earlier.clocks, measured.clock)
-    timing = Timing(processes, measured.flops, measured.bytes, disturbed, clocks, measured.cards)
+    timing = Timing(
+        processes, measured.flops, measured.bytes, disturbed, clocks, (*earlier.cards, measured.card)
+    )
     return replace(result, timing=timing, variants=variants)
 
 

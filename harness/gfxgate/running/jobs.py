@@ -120,4 +120,4 @@ class Measurement:
     disturbed: str
     scores: dict[str, float]  # of its configurations, in search mode
     clock: int  # MHz
-    cards: tuple[str, ...]  # the card's fingerprint, if it has one
+    card: str  # its fingerprint, if it has one

@@ -93,16 +93,16 @@ def _measure_batch(
             disturbed=disturbed,
             scores=_score_variants(subject, torch.device("cuda", card.index), beat),
             clock=clock,
-            cards=_fingerprints(card),
+            card=_fingerprint(card),
         )
         subject.sets.clear()
     return measurements
 
 
-def _fingerprints(card: Card) -> tuple[str, ...]:
+def _fingerprint(card: Card) -> str:
     """It tells cards of one model apart without putting a serial number into a repository."""
     uuid = str(getattr(torch.cuda.get_device_properties(card.index), "uuid", ""))
-    return (hashlib.sha256(uuid.encode()).hexdigest()[:8],) if uuid else ()
+    return hashlib.sha256(uuid.encode()).hexdigest()[:8] if uuid else ""
 
 
 def _score_variants(subject: Subject, device: torch.device, beat: Callable[[], None]) -> dict[str, float]:

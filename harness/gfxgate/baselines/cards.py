@@ -1,0 +1,44 @@
+"""Telling apart the physical cards of one model, which differ by more than a threshold on some kernels."""
+
+import statistics
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from gfxgate.baselines.merge import significant
+from gfxgate.baselines.records import TIME, Entry
+
+
+def is_other_card(entry: Entry, cards: Collection[str]) -> bool:
+    """Whether one of `cards` is known not to have been timed for `entry`."""
+    return bool(entry.cards) and any(card and card not in entry.cards for card in cards)
+
+
+def as_timed_on(entry: Entry, cards: Collection[str]) -> Entry:
+    """The part of `entry` that a timing on `cards` is judged against.
+
+    That is their own processes. For a stranger it is the slowest card's, since clean code may take that long.
+    """
+    if len(set(entry.cards)) < 2 or not any(cards):
+        return entry
+    if is_other_card(entry, cards):
+        cards = [max(entry.cards, key=lambda card: _level(entry, [card]))]
+    pairs = zip(entry.medians, entry.cards, strict=True)
+    medians, own = zip(*(pair for pair in pairs if pair[1] in cards), strict=True)
+    scale = statistics.median(medians) / entry.levels[TIME]
+    anchor = entry.anchor and {metric: level * scale for metric, level in entry.anchor.items()}
+    return replace(entry, medians=medians, cards=own, anchor=anchor)
+
+
+def best_levels_for(new: Entry, old: Entry) -> dict[str, float]:
+    """The best levels of `old`, scaled so that adding or retiring a card is no change of speed."""
+    shared = set(old.cards) & set(new.cards)
+    if not shared or set(old.cards) == set(new.cards):
+        return old.best_levels
+    before, after = (entry.levels[TIME] / _level(entry, shared) for entry in (old, new))
+    return {TIME: significant(old.best_levels[TIME] * after / before, 7)}
+
+
+def _level(entry: Entry, cards: Collection[str]) -> float:
+    pairs = zip(entry.medians, entry.cards, strict=True)
+    return statistics.median(median for median, card in pairs if card in cards)

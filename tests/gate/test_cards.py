@@ -1,0 +1,81 @@
+"""Several physical cards of one model."""
+
+import pytest
+
+from gfxgate.baselines import accept, load_baselines
+from gfxgate.errors import UsageError
+from gfxgate.gating import Outcome, gate
+from gfxgate.policy import Policy
+from support.gate_runs import CARD, judge, quiet, run_of, summary, timed
+
+ONE = {"a": 100}
+FLEET = {"a": 100, "b": 100.2, "c": 103.4}
+
+
+def runs_on(levels):
+    return [run_of(timed(*quiet(level), card=card), device=CARD) for card, level in levels.items()]
+
+
+def run_on(card, level):
+    return run_of(timed(level, card=card), device=CARD)
+
+
+def judge_stored(folder, run):
+    return summary(gate([run], load_baselines(folder, folder, Policy()), Policy()))
+
+
+@pytest.mark.parametrize(
+    ("baseline", "card", "level", "outcome", "reason", "detectable"),
+    [
+        (ONE, "a", 102.5, Outcome.FAIL, "slower", 0.02),
+        (ONE, "x", 101.5, Outcome.PASS, "", 0.05),
+        (ONE, "x", 103.4, Outcome.NO_VERDICT, "other-card", 0.05),
+        (ONE, "x", 105.5, Outcome.FAIL, "slower", 0.05),
+        (ONE, "x", 96.6, Outcome.PASS, "", 0.05),
+        (ONE, None, 102.5, Outcome.FAIL, "slower", 0.02),
+        ({None: 100}, "x", 102.5, Outcome.FAIL, "slower", 0.02),
+        (FLEET, "a", 102.5, Outcome.FAIL, "slower", 0.02),
+        (FLEET, "c", 103.4, Outcome.PASS, "", 0.02),
+        (FLEET, "c", 106, Outcome.FAIL, "slower", 0.02),
+        (FLEET, "x", 105, Outcome.PASS, "", 0.05),
+        (FLEET, "x", 106, Outcome.NO_VERDICT, "other-card", 0.05),
+        ({"a": 100, None: 103}, "x", 106, Outcome.NO_VERDICT, "other-card", 0.05),
+    ],
+)
+def test_a_card_answers_to_its_own_timings_and_a_stranger_to_the_slowest(
+    baseline, card, level, outcome, reason, detectable
+):
+    [row] = judge(runs_on(baseline), run_on(card, level)).rows
+    assert (row.outcome, row.reason, row.change.detectable) == (outcome, reason, pytest.approx(detectable))
+
+
+def test_a_copy_of_a_file_keeps_its_card():
+    run = run_on("x", 103)
+    assert summary(judge(runs_on(ONE), [run, run])) == (3, ["other-card"])
+
+
+def test_the_accepted_runs_of_a_fleet_pass_together():
+    runs = runs_on(FLEET)
+    assert judge(runs, runs).exit_code == 0
+
+
+def test_adding_a_slower_card_is_no_drift(tmp_path):
+    accept(runs_on(ONE), tmp_path, "first")
+    accept(runs_on({"a": 100, "c": 103.4}), tmp_path, "a second runner")
+    assert judge_stored(tmp_path, run_on("a", 101.5)) == (0, [])
+
+
+@pytest.mark.parametrize("cards", ["ac", "abc"])
+def test_small_slowdowns_add_up_on_each_card(tmp_path, cards):
+    accept(runs_on({card: FLEET[card] for card in "ac"}), tmp_path, "first")
+    accept(runs_on({card: FLEET[card] * 1.015 for card in cards}), tmp_path, "renewal")
+    for card in cards:
+        assert judge_stored(tmp_path, run_on(card, FLEET[card] * 1.015)) == (0, [])
+        assert judge_stored(tmp_path, run_on(card, FLEET[card] * 1.03)) == (1, ["drift"])
+
+
+def test_an_entry_with_too_few_cards_is_refused(tmp_path):
+    [file] = accept(runs_on(ONE), tmp_path, "first").files
+    file.write_text(file.read_text().replace('["a", ', "["))
+    with pytest.raises(UsageError, match="one card for each"):
+        load_baselines(tmp_path, tmp_path, Policy())
