@@ -28,18 +28,18 @@ def judge_stored(folder, run):
     ("baseline", "card", "level", "outcome", "reason", "detectable"),
     [
         (ONE, "a", 102.5, Outcome.FAIL, "slower", 0.02),
-        (ONE, "x", 101.5, Outcome.PASS, "", 0.05),
-        (ONE, "x", 103.4, Outcome.NO_VERDICT, "other-card", 0.05),
-        (ONE, "x", 105.5, Outcome.FAIL, "slower", 0.05),
-        (ONE, "x", 96.6, Outcome.PASS, "", 0.05),
+        (ONE, "x", 101.5, Outcome.PASS, "", 0.1),
+        (ONE, "x", 105.4, Outcome.NO_VERDICT, "other-card", 0.1),
+        (ONE, "x", 110.5, Outcome.FAIL, "slower", 0.1),
+        (ONE, "x", 96.6, Outcome.PASS, "", 0.1),
         (ONE, None, 102.5, Outcome.FAIL, "slower", 0.02),
         ({None: 100}, "x", 102.5, Outcome.FAIL, "slower", 0.02),
         (FLEET, "a", 102.5, Outcome.FAIL, "slower", 0.02),
         (FLEET, "c", 103.4, Outcome.PASS, "", 0.02),
         (FLEET, "c", 106, Outcome.FAIL, "slower", 0.02),
-        (FLEET, "x", 105, Outcome.PASS, "", 0.05),
-        (FLEET, "x", 106, Outcome.NO_VERDICT, "other-card", 0.05),
-        ({"a": 100, None: 103}, "x", 106, Outcome.NO_VERDICT, "other-card", 0.05),
+        (FLEET, "x", 105, Outcome.PASS, "", 0.1),
+        (FLEET, "x", 106, Outcome.NO_VERDICT, "other-card", 0.1),
+        ({"a": 100, None: 103}, "x", 106, Outcome.NO_VERDICT, "other-card", 0.1),
     ],
 )
 def test_a_card_answers_to_its_own_timings_and_a_stranger_to_the_slowest(
@@ -72,6 +72,7 @@ def test_small_slowdowns_add_up_on_each_card(tmp_path, cards):
     for card in cards:
         assert judge_stored(tmp_path, run_on(card, FLEET[card] * 1.015)) == (0, [])
         assert judge_stored(tmp_path, run_on(card, FLEET[card] * 1.03)) == (1, ["drift"])
+    assert judge_stored(tmp_path, run_on("x", FLEET["c"] * 1.03)) == (3, ["other-card"])
 
 
 def test_an_entry_with_too_few_cards_is_refused(tmp_path):

@@ -12,7 +12,7 @@ from gfxgate.results import Result
 
 _ROUNDING = 1e-9  # so that a change of exactly the threshold passes
 _LARGEST_LOG = 50.0  # keeps absurd inputs from overflowing
-_BETWEEN_CARDS = math.log(1.05)  # cards of one model have differed steadily by over 3% on a GEMM
+_BETWEEN_CARDS = math.log(1.1)  # cards of one model have differed steadily by over 5% on a GEMM
 
 
 class Finding(NamedTuple):
@@ -58,9 +58,10 @@ def judge_timing(
     for reason, change in (("slower", recent), ("drift", overall)):
         if change.amount > change.detectable + _ROUNDING:
             return Finding(Outcome.FAIL, reason, _too_much([change], reason), change)
-    if cards_explain_more and recent.amount > threshold + _ROUNDING:
-        why = f"this card is not among the baseline's, which could explain up to {recent.detectable:+.1%}"
-        return Finding(Outcome.NO_VERDICT, "other-card", f"{describe(recent)}: {why}", recent)
+    for change in (recent, overall) if cards_explain_more else ():
+        if change.amount > threshold + _ROUNDING:
+            why = f"this card is not among the baseline's, which could explain up to {change.detectable:+.1%}"
+            return Finding(Outcome.NO_VERDICT, "other-card", f"{describe(change)}: {why}", change)
     is_unclear = recent.amount > threshold + _ROUNDING or recent.high > threshold + noise_limit
     is_the_accepted_run = candidate == Sample(entry.medians, entry.spread)
     if is_unclear and not is_the_accepted_run:
