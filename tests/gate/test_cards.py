@@ -45,7 +45,9 @@ def judge_stored(folder, run):
 def test_a_card_answers_to_its_own_timings_and_a_stranger_to_the_slowest(
     baseline, card, level, outcome, reason, detectable
 ):
-    [row] = judge(runs_on(baseline), run_on(card, level)).rows
+    verdict = judge(runs_on(baseline), run_on(card, level))
+    [row] = verdict.rows
+    assert any("not among the baseline's" in note for note in verdict.notes) == (detectable == 0.1)
     assert (row.outcome, row.reason, row.change.detectable) == (outcome, reason, pytest.approx(detectable))
 
 

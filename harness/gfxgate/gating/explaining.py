@@ -7,6 +7,7 @@ from datetime import date
 
 from msgspec.structs import replace
 
+from gfxgate.baselines.cards import is_other_card
 from gfxgate.baselines.merge import Merged
 from gfxgate.baselines.records import Baselines, Place
 from gfxgate.gating.verdict import GAINS, Outcome, Reason, Row
@@ -92,6 +93,11 @@ def row_notes(rows: Sequence[Row], places: Mapping[Place, Merged], accept: str) 
         yield (
             "Some baseline timings come from one process, so their noise is a cautious guess. "
             "Accept five or more result files at once for a sharper verdict."
+        )
+    if any(result.timing and is_other_card(entry, result.timing.cards) for _, result, entry in compared):
+        yield (
+            "This card is not among the baseline's, and cards of one model differ. So a small slowdown past "
+            "the threshold gives no verdict, where on a known card it would fail."
         )
     for why in sorted({result.timing.disturbed for _, result, _ in compared if result.timing} - {""}):
         yield f"The card was disturbed while timing: {why}"
