@@ -125,6 +125,10 @@ def _compiled(function: Callable[..., None]) -> Callable[..., None]:
 
 def _run_compiled(function: Callable[..., None], *arguments: Any) -> None:
     """Every shape gets its own compiled code, and none falls back to eager mode."""
+    tensors = [each for each in arguments if isinstance(each, torch.Tensor) and each.numel()]
+    if len({each.untyped_storage().data_ptr() for each in tensors}) < len(tensors):
+        # Separate storages do not help the `far` cases: Inductor then copies them, at up to 16 GiB each.
+        raise NotImplementedError("torch.compile cannot write to tensors that interleave in one allocation")
     compiled = _compiled(function)
     limits = dict.fromkeys(("recompile_limit", "accumulated_recompile_limit"), _SHAPES_TO_COMPILE)
     with torch._dynamo.config.patch(limits), _full_precision():

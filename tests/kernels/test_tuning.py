@@ -121,3 +121,9 @@ def test_the_compiled_peer_outlasts_the_recompile_limit():
             dst, src = torch.empty(size, size), torch.randn(size, size).T
             peers.inductor_permute(dst, src)
             assert torch.equal(dst, src)
+
+
+def test_the_compiled_peer_declines_tensors_of_one_allocation():
+    whole = torch.zeros(4, 64)
+    with pytest.raises(NotImplementedError, match="one allocation"):
+        peers.inductor_permute(whole[:, :8], whole[:, 16:24])
