@@ -1,10 +1,13 @@
 """Several physical cards of one model."""
 
+from pathlib import Path
+
 import pytest
 
 from gfxgate.baselines import accept, load_baselines
 from gfxgate.errors import UsageError
 from gfxgate.gating import Outcome, gate
+from gfxgate.importers import read_results
 from gfxgate.policy import Policy
 from support.gate_runs import CARD, judge, quiet, run_of, summary, timed
 
@@ -75,6 +78,11 @@ def test_small_slowdowns_add_up_on_each_card(tmp_path, cards):
         assert judge_stored(tmp_path, run_on(card, FLEET[card] * 1.015)) == (0, [])
         assert judge_stored(tmp_path, run_on(card, FLEET[card] * 1.03)) == (1, ["drift"])
     assert judge_stored(tmp_path, run_on("x", FLEET["c"] * 1.03)) == (3, ["other-card"])
+
+
+def test_cards_in_files_of_format_version_1_stay_readable():
+    folder = Path(__file__).parent / "fixtures" / "v1" / "cards"
+    assert judge_stored(folder / "baselines", read_results(folder / "results.json")) == (1, ["slower"])
 
 
 def test_an_entry_with_too_few_cards_is_refused(tmp_path):
