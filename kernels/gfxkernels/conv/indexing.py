@@ -47,12 +47,18 @@ def corner_of(pixel: tl.tuple, stride: tl.tuple, padding: tl.tuple) -> tl.tuple:
 
 
 @triton.jit
+def below(index: tl.tensor, size: tl.tensor) -> tl.tensor:
+    """0 <= index < size, in one unsigned comparison."""
+    return index.to(tl.uint32) < size.to(tl.uint32)
+
+
+@triton.jit
 def in_image(corner: tl.tuple, shift: tl.tuple, sizes: tl.tuple, RANK: tl.constexpr) -> tl.tensor:
-    """Whether a tap is not in the padding. One unsigned comparison tests both ends of an axis."""
-    inside = (corner[2] + shift[2]).to(tl.uint32) < sizes[1].to(tl.uint32)
-    inside &= (corner[3] + shift[3]).to(tl.uint32) < sizes[2].to(tl.uint32)
+    """Whether a tap is not in the padding."""
+    inside = below(corner[2] + shift[2], sizes[1])
+    inside &= below(corner[3] + shift[3], sizes[2])
     if RANK > 2:
-        inside &= (corner[1] + shift[1]).to(tl.uint32) < sizes[0].to(tl.uint32)
+        inside &= below(corner[1] + shift[1], sizes[0])
     return inside
 
 

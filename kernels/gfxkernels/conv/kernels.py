@@ -10,6 +10,7 @@ import triton.language as tl
 from gfxkernels.access import multiple
 from gfxkernels.conv.indexing import (
     REPAIR_ROWS,
+    below,
     channel_offset,
     corner_of,
     in_image,
@@ -110,7 +111,7 @@ def implicit_gemm(
         if RAGGED:
             weighted &= real
         if MERGED:
-            weighted &= w_channel.to(tl.uint32) < group_in.to(tl.uint32)
+            weighted &= below(w_channel, group_in)
         w_at = offset((filters, w_t, w_r, w_s), w_strides, W_WIDTH, WIDE)
         w_at += channel_offset(w_channel + w_depth % W_WIDTH, w_c, W_WIDTH, WIDE)
         total = tl.dot(x_tile, tl.load(w + w_at, mask=weighted, other=0.0), total, input_precision="ieee")

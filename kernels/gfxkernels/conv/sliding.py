@@ -11,7 +11,15 @@ import triton
 import triton.language as tl
 
 from gfxkernels.access import known_stride, multiple
-from gfxkernels.conv.indexing import REPAIR_ROWS, channel_offset, corner_of, offset, sum_own_channels, unravel
+from gfxkernels.conv.indexing import (
+    REPAIR_ROWS,
+    below,
+    channel_offset,
+    corner_of,
+    offset,
+    sum_own_channels,
+    unravel,
+)
 from gfxkernels.launch import Kernel, divide
 
 
@@ -32,12 +40,6 @@ def _add_row(inputs: tl.tuple, weights: tl.tuple, total: tl.tensor) -> tl.tensor
     for tap in tl.static_range(3):
         total = tl.dot(inputs[tap], weights[tap], total)
     return total
-
-
-@triton.jit
-def _below(index: tl.tensor, size: tl.tensor) -> tl.tensor:
-    """0 <= index < size."""
-    return index.to(tl.uint32) < size.to(tl.uint32)
 
 
 @Kernel
@@ -73,7 +75,7 @@ def slide_window(
     w_at = filters * known_stride(w_k, W_WIDTH, False)
     w_at += channel_offset(w_channel + depth % W_WIDTH, w_c, W_WIDTH, False)
     w_down, w_across = known_stride(w_h, W_WIDTH, False), known_stride(w_w, W_WIDTH, False)
-    weighted = _below(w_channel, group_in)
+    weighted = below(w_channel, group_in)
     top = _load_taps(w, w_at, w_across, (real, real, real), weighted)
     middle = _load_taps(w, w_at + w_down, w_across, (real, real, real), weighted)
     bottom = _load_taps(w, w_at + 2 * w_down, w_across, (real, real, real), weighted)
@@ -86,9 +88,9 @@ def slide_window(
     x_down, x_across = known_stride(x_h, WIDTH, False), gap_w * known_stride(x_w, WIDTH, False)
     readable = (rows < lines) & (columns < multiple(tl.minimum(bundle_in, in_channels - first_in), WIDTH))
     inside = (
-        readable & _below(corner[3], in_w),
-        readable & _below(corner[3] + gap_w, in_w),
-        readable & _below(corner[3] + 2 * gap_w, in_w),
+        readable & below(corner[3], in_w),
+        readable & below(corner[3] + gap_w, in_w),
+        readable & below(corner[3] + 2 * gap_w, in_w),
     )
     out_at = out + (offset(pixel, out_strides, WIDTH, False) + filters)
     height = tl.where(rows < lines, tl.minimum(strip_h, size_h - pixel[2]), 0)
@@ -99,10 +101,10 @@ def slide_window(
     for step in range(STRIDE_H - 3, strip_h):
         last = step * STRIDE_H + 2
         if STRIDE_H == 2:
-            wanted = _below(corner[2] + last - 1, in_h) & (step >= 0)
+            wanted = below(corner[2] + last - 1, in_h) & (step >= 0)
             between = _load_taps(x, x_at + (last - 1) * x_down, x_across, inside, wanted)
             first = _add_row(between, middle, first)
-        inputs = _load_taps(x, x_at + last * x_down, x_across, inside, _below(corner[2] + last, in_h))
+        inputs = _load_taps(x, x_at + last * x_down, x_across, inside, below(corner[2] + last, in_h))
         total = _add_row(inputs, bottom, first)
         if STRIDE_H == 2:
             first = _add_row(inputs, top, zeros)
@@ -113,7 +115,7 @@ def slide_window(
         if BIAS:
             total += biases
         at = out_at + step * known_stride(out_h, WIDTH, False)
-        tl.store(at, total.to(out.dtype.element_ty), mask=_below(step, height) & real)
+        tl.store(at, total.to(out.dtype.element_ty), mask=below(step, height) & real)
 
     if MERGED and tl.max((seen != seen).to(tl.int32)) != 0:
         tl.debug_barrier()  # Other lanes wrote what is replaced below.
