@@ -1,6 +1,5 @@
 """Telling apart the physical cards of one model, which differ by more than a threshold on some kernels."""
 
-import statistics
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -22,12 +21,13 @@ def as_timed_on(entry: Entry, cards: Collection[str]) -> Entry:
     if len(set(entry.cards)) < 2 or not any(cards):
         return entry
     if is_other_card(entry, cards):
-        cards = [max(entry.cards, key=lambda card: _level(entry, [card]))]
-    pairs = zip(entry.medians, entry.cards, strict=True)
-    medians, own = zip(*(pair for pair in pairs if pair[1] in cards), strict=True)
-    scale = statistics.median(medians) / entry.levels[TIME]
+        parts = (_only(entry, [card]) for card in dict.fromkeys(entry.cards))
+        part = max(parts, key=lambda each: each.levels[TIME])
+    else:
+        part = _only(entry, cards)
+    scale = part.levels[TIME] / entry.levels[TIME]
     anchor = entry.anchor and {metric: level * scale for metric, level in entry.anchor.items()}
-    return replace(entry, medians=medians, cards=own, anchor=anchor)
+    return replace(part, anchor=anchor)
 
 
 def best_levels_for(new: Entry, old: Entry) -> dict[str, float]:
@@ -35,10 +35,11 @@ def best_levels_for(new: Entry, old: Entry) -> dict[str, float]:
     shared = set(old.cards) & set(new.cards)
     if not shared or set(old.cards) == set(new.cards):
         return old.best_levels
-    before, after = (entry.levels[TIME] / _level(entry, shared) for entry in (old, new))
+    before, after = (entry.levels[TIME] / _only(entry, shared).levels[TIME] for entry in (old, new))
     return {TIME: significant(old.best_levels[TIME] * after / before, 7)}
 
 
-def _level(entry: Entry, cards: Collection[str]) -> float:
+def _only(entry: Entry, cards: Collection[str]) -> Entry:
     pairs = zip(entry.medians, entry.cards, strict=True)
-    return statistics.median(median for median, card in pairs if card in cards)
+    medians, own = zip(*(pair for pair in pairs if pair[1] in cards), strict=True)
+    return replace(entry, medians=medians, cards=own)

@@ -38,12 +38,12 @@ class PlaceJudge:
                 yield self._row(key, result, entry, finding)
             elif entry and result.timing:
                 medians, spread, cards = summarise(result.timing)
-                timed.append((key, result, as_timed_on(entry, cards), Sample(medians, spread)))
-        pairs = [(Sample(entry.medians, entry.spread), sample) for _, _, entry, sample in timed]
+                other_card = is_other_card(entry, cards)
+                timed.append((key, result, as_timed_on(entry, cards), Sample(medians, spread), other_card))
+        pairs = [(Sample(entry.medians, entry.spread), sample) for _, _, entry, sample, _ in timed]
         noises = estimate_noise(pairs, comparisons) if pairs else []
-        for (key, result, entry, sample), noise in zip(timed, noises, strict=True):
+        for (key, result, entry, sample, other_card), noise in zip(timed, noises, strict=True):
             threshold = self._policy.threshold(key, "time")
-            other_card = is_other_card(entry, result.timing.process_cards if result.timing else ())
             finding = judge_timing(entry, sample, noise, threshold, self._policy.noise_limit, other_card)
             yield self._row(key, result, entry, _weigh_card(result, entry, finding))
 

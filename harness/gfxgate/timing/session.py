@@ -83,6 +83,7 @@ def _measure_batch(
     samples = interleave(replays, on_round=beat)
     clock = megahertz(samples.pop(_SPIN))
     disturbed = disturbed or signs_in_samples(samples.values())
+    fingerprint = _fingerprint(card)
     measurements = {}
     for subject, _ in batch:
         family, case = subject.family, subject.case
@@ -93,7 +94,7 @@ def _measure_batch(
             disturbed=disturbed,
             scores=_score_variants(subject, torch.device("cuda", card.index), beat),
             clock=clock,
-            card=_fingerprint(card),
+            card=fingerprint,
         )
         subject.sets.clear()
     return measurements
