@@ -66,6 +66,7 @@ class Rates:
     least_tile: int = 0  # elements: waves repeat each other's products in a smaller tile
     fp32: float = 20.0  # how many times as much that is in fp32
     throttle: float = 0.0  # the share added when every compute unit multiplies, at the power limit
+    tail: float = 0.0  # for one term of a tail's row, where eight warps halve the tail's instructions
     left: float  # for one byte of the left operand
     right: float
     narrow: float  # the share added to that for each further load that 16 bytes take
@@ -85,7 +86,7 @@ class Rates:
     partial: float  # for one element of those
     copy_launch: float  # for a staged copy
     copied: float  # for one byte of it
-    stagger: float = 1.0  # the factor for runs that do not line up with the tiles, and so share less in L2
+    stagger: float = 0.0  # the share added to runs that begin at several depths, for the square of how many
     inside_tile: float = 0.0  # the share added to their reading if they lie far inside one tile
 
     def waves(
@@ -125,8 +126,9 @@ class Rates:
         left, right = self.left * self._factor(loads.left), self.right * self._factor(loads.right)
         reading = (tile.m * left + tile.n * right) * loads.item_bytes * (1 + self.crowd * fill) * (1 + apart)
         slowdown = 1 if loads.item_bytes == 2 else _DOUBLE_SLOWDOWN if loads.double else self.fp32
-        product = self.product * slowdown * (1 + self.throttle * fill)
-        return tile.k * smooth_max(max(tile.m * tile.n, self.least_tile) * product, reading) + self.step
+        halved = tail_of(tile.m) if tile.warps > 4 else 0
+        products = max(tile.m * tile.n, self.least_tile) * self.product * slowdown + halved * self.tail
+        return tile.k * smooth_max(products * (1 + self.throttle * fill), reading) + self.step
 
     def _factor(self, load: Load) -> float:
         return 1 + self.narrow * (16 / load.vector_bytes - 1) + self.straddle * load.straddling

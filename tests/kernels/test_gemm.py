@@ -1,5 +1,3 @@
-import math
-
 import pytest
 import torch
 from hypothesis import example, given, settings
@@ -43,6 +41,11 @@ def test_a_plan_covers_each_step_once_and_gives_each_partial_sum_its_own_slot(sc
 def test_the_hybrid_shares_the_ragged_wave_and_one_full_wave():
     plan = make_plan("hybrid", tiles=43, steps=16, workgroups=10)
     assert (plan.whole_tiles, plan.shared_tiles, plan.sharers) == (30, 13, 10)
+
+
+def test_the_hybrid_shares_only_a_ragged_wave_that_fills_over_half_the_card():
+    plan = make_plan("hybrid", tiles=220, steps=216, workgroups=132)
+    assert (plan.whole_tiles, plan.shared_tiles, plan.sharers, plan.depths) == (132, 88, 132, 3)
 
 
 def test_the_workspace_follows_the_workgroups_and_not_the_problem():
@@ -111,7 +114,7 @@ def test_hopper_takes_stream_k_for_a_long_product_whose_tiles_leave_a_quarter_of
     tile, plan = cheapest(shape_of(Product.of(out, b.new_empty(65536, 512).T, b)), None, None, None)
     assert (plan.schedule, plan.shared_tiles, tile.m * tile.n) == ("stream-k", 100, 128 * 256)
     assert 120 < plan.sharers <= 132
-    assert plan.steps // math.gcd(plan.steps, plan.run) <= 7  # the depths at which runs begin
+    assert plan.depths == 5
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32])

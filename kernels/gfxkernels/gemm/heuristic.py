@@ -12,6 +12,8 @@ from gfxkernels.launch import cdiv
 from gfxkernels.tiles import Rates, for_target, smooth_max
 
 _SECOND_LAUNCH_STEPS = 16
+_SCATTERED = 10
+"""Runs that begin at this many depths share nothing in L2, and further depths cost no more."""
 _THIN_WORKGROUPS = 4
 """For each compute unit, below which thin tiles gain from sharing a long K."""
 
@@ -74,7 +76,8 @@ def _estimate(rates: Rates, shape: Shape, tile: Config, plan: Plan) -> float:
     staggered = plan.slots > 0 and plan.splits == 1
     apart = staggered * rates.inside_tile * max(1 - plan.run / plan.steps, 0)
     shared = rates.waves(device, tile, loads, plan.sharers, plan.run, cdiv(plan.run, plan.steps), apart)
-    waves = rates.waves(device, tile, loads, plan.whole_tiles, plan.steps) + shared * rates.stagger**staggered
+    shared *= 1 + staggered * rates.stagger * min(plan.depths, _SCATTERED) ** 2
+    waves = rates.waves(device, tile, loads, plan.whole_tiles, plan.steps) + shared
     elements = shape.batch * (shape.m * shape.n + (shape.m + shape.n) * shape.k)
     partials = (plan.sharers + staggered * plan.shared_tiles) * tile.m * tile.n
     adding = rates.second_launch + partials * rates.partial if plan.slots else 0.0

@@ -3,10 +3,13 @@
 import triton
 import triton.language as tl
 
-from gfxkernels.access import known_stride, tile_mask, tile_strides
+from gfxkernels.access import known_stride, multiple, tile_mask, tile_strides
 
 _BAND = tl.constexpr(8)
 """Tiles run in bands of this many rows, so that neighbours in time share operands in L2."""
+_WIDE_TILE, _TALLEST_BAND = tl.constexpr(256), tl.constexpr(16)
+"""Tiles this wide get taller bands of about equal heights, since even a short band reads all of `b`."""
+_ALIGNED = tl.constexpr(8)
 
 
 @triton.jit
@@ -16,10 +19,23 @@ def locate(
     """A tile's batch, first row and first column."""
     down, across = tl.cdiv(m, BLOCK_M).to(tl.uint32), tl.cdiv(n, BLOCK_N).to(tl.uint32)
     batch, tile = tile.to(tl.uint32) // (down * across), tile.to(tl.uint32) % (down * across)
-    band, tile = tile // (_BAND * across), tile % (_BAND * across)
-    height = tl.minimum(down - band * _BAND, _BAND)
-    row, column = band * _BAND + tile % height, tile // height
+    rows = tl.cdiv(down, tl.cdiv(down, _TALLEST_BAND)) if BLOCK_N >= _WIDE_TILE else _BAND
+    band, tile = tile // (rows * across), tile % (rows * across)
+    height = tl.minimum(down - band * rows, rows)
+    row, column = band * rows + tile % height, tile // height
     return batch.to(tl.int32), row.to(tl.int32) * BLOCK_M, column.to(tl.int32) * BLOCK_N
+
+
+@triton.jit
+def drawn_in(start: tl.tensor, extent: tl.tensor, SIDE: tl.constexpr, COPY_ENGINE: tl.constexpr) -> tl.tensor:
+    """Where the computing of a tile begins.
+
+    The copy engine is slow to make up what lies outside a matrix: a tile that hung over the edge took up to
+    1.6 times as long on an H100. So it moves back over its neighbour, and stores only its own part.
+    """
+    if COPY_ENGINE:
+        start = multiple(tl.minimum(start, tl.maximum(extent - SIDE, 0) + _ALIGNED - 1), _ALIGNED)
+    return start
 
 
 @triton.jit

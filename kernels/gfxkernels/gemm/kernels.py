@@ -5,7 +5,7 @@ import triton.language as tl
 from triton.language.extra.cuda import gdc_launch_dependents
 
 from gfxkernels.access import known_stride, multiple, tile_strides
-from gfxkernels.gemm.indexing import locate, pointers, within
+from gfxkernels.gemm.indexing import drawn_in, locate, pointers, within
 from gfxkernels.gemm.results import store_partial, store_tile
 from gfxkernels.launch import Kernel, take_turn
 
@@ -96,7 +96,8 @@ def multiply_tiles(
         if not SHARING:
             # If the loop might be skipped, NVIDIA's assembler can wait after every matrix instruction.
             tl.assume(first < last)
-        batch, row, column = locate(first_tile + visit, m, n, BLOCK_M + TAIL, BLOCK_N)
+        batch, top, edge = locate(first_tile + visit, m, n, BLOCK_M + TAIL, BLOCK_N)
+        row, column = drawn_in(top, m, BLOCK_M + TAIL, COPY_ENGINE), drawn_in(edge, n, BLOCK_N, COPY_ENGINE)
         rows, columns = row + tl.arange(0, BLOCK_M), column + tl.arange(0, BLOCK_N)
         total = tl.zeros((BLOCK_M, BLOCK_N), tl.float64 if DOUBLE else tl.float32)
         if COPY_ENGINE:
@@ -138,11 +139,13 @@ def multiply_tiles(
 
         total = total.to(tl.float32)
         if not SHARING or last - first == steps:
-            result = (out, (out_b, out_m, out_n), m, n, bias_m, bias_n)
-            store_tile(result, total, batch, rows, columns, OUT_AXIS, OUT_WIDTH, WIDE, bias)
+            result = (out, (out_b, out_m, out_n), m, n, top, edge, bias_m, bias_n)
+            store_tile(result, total, batch, rows, columns, OUT_AXIS, OUT_WIDTH, WIDE, COPY_ENGINE, bias)
             if TAIL:
                 further = row + BLOCK_M + tl.arange(0, TAIL)
-                store_tile(result, tail, batch, further, columns, OUT_AXIS, OUT_WIDTH, WIDE, bias)
+                store_tile(
+                    result, tail, batch, further, columns, OUT_AXIS, OUT_WIDTH, WIDE, COPY_ENGINE, bias
+                )
         else:
             slot = partials + (sharer + tl.minimum(visit, 1) * sharers) * ((BLOCK_M + TAIL) * BLOCK_N)
             store_partial(slot, total)

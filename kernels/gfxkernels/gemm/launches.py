@@ -49,6 +49,10 @@ def _partials(workspace: torch.Tensor | None, size: int, device: torch.device) -
     return workspace.view(-1)[:size].view(torch.float32)
 
 
+def _is_described(product: Product, config: Config) -> bool:
+    return product.fits_copy_engine and config.n > _THINNEST_TILE
+
+
 def _shared_arguments(product: Product, config: Config, plan: Plan, partials: torch.Tensor) -> dict[str, Any]:
     _, m, n = product.out.shape
     return {
@@ -67,6 +71,7 @@ def _shared_arguments(product: Product, config: Config, plan: Plan, partials: to
         "BLOCK_N": config.n,
         **product.accesses[0].constants("OUT"),
         "WIDE": product.wide,
+        "COPY_ENGINE": _is_described(product, config),
         **overlapping(product.device),
     }
 
@@ -74,7 +79,7 @@ def _shared_arguments(product: Product, config: Config, plan: Plan, partials: to
 def _multiply(product: Product, config: Config, plan: Plan, partials: torch.Tensor) -> None:
     device, a, b = product.device, product.a, product.b
     _, a_access, b_access = product.accesses
-    described = product.fits_copy_engine and config.n > _THINNEST_TILE
+    described = _is_described(product, config)
     tail, workgroups = tail_of(config.m), plan.whole_tiles + plan.sharers
     multiply_tiles.launch(
         workgroups,
@@ -97,7 +102,6 @@ def _multiply(product: Product, config: Config, plan: Plan, partials: torch.Tens
         PRECISION="tf32" if product.tf32 else "ieee",
         DOUBLE=config.double and product.a.dtype == torch.float32,
         SHARING=device.few_builds or plan.shared_tiles > 0,
-        COPY_ENGINE=described,
         num_warps=config.warps,
         num_stages=config.stages,
     )

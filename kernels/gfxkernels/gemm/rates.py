@@ -1,13 +1,14 @@
-"""The constants of the product's heuristic: fitted to timings of an H200, and to modelled cycles for gfx."""
+"""The constants of the product's heuristic: fitted to timings of an H100, and to modelled cycles for gfx."""
 
 from gfxkernels.tiles import Rates
 
 # fmt: off
 RATES = {
     "sm_90": Rates(
-        product=2.1e-7, left=7.5e-6, right=1.71e-6, narrow=0.6, straddle=1.97, crowd=0.557,
-        latency=1.02, blocking=1.2, start=0.262, stage=0.313, finish=6.82e-5, stacking=0.274, memory=2.3e-7,
-        second_launch=2.3, partial=2.61e-6, copy_launch=1.23, copied=6.52e-7, stagger=1.09, inside_tile=0.751,
+        product=1.94e-7, throttle=0.0602, tail=2.28e-5, left=3.65e-6, right=1.23e-6, narrow=0.6,
+        straddle=1.79, crowd=1.86, latency=1.05, blocking=1.2, start=0.153, stage=0.355, finish=9.28e-5,
+        stacking=1.49, memory=3.53e-7, second_launch=2.24, partial=3.04e-6, copy_launch=1.23,
+        copied=8.5e-7, stagger=2.86e-3, inside_tile=0.753,
     ),
     "gfx90a": Rates(
         product=2.12e-3, fp32=4.15, least_tile=4096, left=0.0144, right=0.0941, narrow=0.0839,

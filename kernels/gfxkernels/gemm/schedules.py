@@ -6,6 +6,7 @@ of a tile leaves a partial sum in the workspace, and a second launch adds those 
 workgroup waits for another, and the workspace needs no initial value.
 """
 
+import math
 from dataclasses import dataclass
 
 from gfxkernels.launch import INT32_LIMIT, cdiv
@@ -35,6 +36,11 @@ class Plan:
         return 1 if self.steps % self.run else self.steps // self.run
 
     @property
+    def depths(self) -> int:
+        """At how many different steps of their tiles the runs begin."""
+        return self.steps // math.gcd(self.steps, self.run)
+
+    @property
     def slots(self) -> int:
         """Partial tiles to make room for: a run can begin in one tile and end in another."""
         if self.run % self.steps == 0:
@@ -51,10 +57,13 @@ def make_plan(schedule: str, tiles: int, steps: int, workgroups: int) -> Plan:
         shared = ragged or workgroups
         run = cdiv(steps, max(workgroups // shared, 2))
         return Plan(schedule, tiles - shared, shared, cdiv(steps, run) * run, run)
-    # Sharing a full wave as well as the ragged one gives each workgroup between one and two tiles.
-    shared = min(tiles, ragged + workgroups)
     if schedule == STREAM_K:
         shared = min(tiles, INT32_LIMIT // 2 // steps)
+    elif 2 * ragged > workgroups:
+        shared = ragged
+    else:
+        # Sharing a full wave as well keeps the runs longer than half a tile.
+        shared = min(tiles, ragged + workgroups)
     return Plan(schedule, tiles - shared, shared, *_in_step(shared, steps, workgroups))
 
 

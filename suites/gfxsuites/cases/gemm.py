@@ -106,6 +106,9 @@ def _nvidia_tiles() -> Iterator[Case]:
     """Those of 192 and 320 rows, and those for fp32 operands that are both contiguous along K."""
     card: dict[str, Any] = {"on": "card", "sweep": True, **OURS}
     yield product("tails", "fp16", (2, 472, 264, 520), schedule="stream-k", workgroups=5, **card)
+    # The last tiles move back over their neighbours, by a whole number of vectors or not.
+    yield product("drawn-in", "bf16", (2, 331, 269, 136), "dense", T, schedule="data-parallel", **card)
+    yield product("drawn-in-transposed", "fp16", (328, 264, 520), T, T, T, schedule="split-k", **card)
     for rows, k in ((1, 1100), (3, 1100), (2, 34004), (37, 1100)):
         yield product(f"{rows}-rows-by-{k}", "fp32", (rows, 75, k), "dense", T, **card)
 
