@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from gfxkernels.launch import INT32_LIMIT, cdiv
 
 DATA_PARALLEL, SPLIT_K, STREAM_K, HYBRID = SCHEDULES = ("data-parallel", "split-k", "stream-k", "hybrid")
-_MOST_DEPTHS = 7
+_FEW_DEPTHS, _MOST_DEPTHS = 5, 7
 _LONGEST_RUN = 1.1
 
 
@@ -58,12 +58,16 @@ def make_plan(schedule: str, tiles: int, steps: int, workgroups: int) -> Plan:
         run = cdiv(steps, max(workgroups // shared, 2))
         return Plan(schedule, tiles - shared, shared, cdiv(steps, run) * run, run)
     if schedule == STREAM_K:
-        shared = min(tiles, INT32_LIMIT // 2 // steps)
-    elif 2 * ragged > workgroups:
-        shared = ragged
-    else:
-        # Sharing a full wave as well keeps the runs longer than half a tile.
-        shared = min(tiles, ragged + workgroups)
+        return _streaming(schedule, tiles, min(tiles, INT32_LIMIT // 2 // steps), steps, workgroups)
+    if 2 * ragged > workgroups:
+        plan = _streaming(schedule, tiles, ragged, steps, workgroups)
+        if plan.slots and plan.depths <= _FEW_DEPTHS:
+            return plan
+    # Sharing a full wave as well as the ragged one gives each workgroup between one and two tiles.
+    return _streaming(schedule, tiles, min(tiles, ragged + workgroups), steps, workgroups)
+
+
+def _streaming(schedule: str, tiles: int, shared: int, steps: int, workgroups: int) -> Plan:
     return Plan(schedule, tiles - shared, shared, *_in_step(shared, steps, workgroups))
 
 
