@@ -92,13 +92,15 @@ def run_once(kind: str, case: Case) -> str:
     """In a process of its own, which fills Triton's cache."""
     family = GOALS[kind][0]
     with tables.hidden():
-        return resolve(family.impls["triton"].function)(*arguments(family, case))
+        path = resolve(family.impls["triton"].function)(*arguments(family, case))
+    torch.cuda.empty_cache()  # The other processes need the room.
+    return path
 
 
 def prepare(kinds: list[str], seed: int, count: int) -> dict[str, list[Case]]:
     cases = {kind: drawn(kind, seed, count) for kind in kinds if kind != STREAM_K}
     ragged = drawn("ragged", seed, 2 * count) if STREAM_K in kinds else []
-    with ProcessPoolExecutor(min(os.cpu_count() or 1, 16), multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, 12), multiprocessing.get_context("spawn")) as pool:
         for kind, some in cases.items():
             for case in some:
                 pool.submit(run_once, kind, case)
