@@ -5,8 +5,8 @@ from gfxkernels.tiles import Rates
 # fmt: off
 RATES = {
     "sm_90": Rates(
-        product=1.94e-7, throttle=0.0602, tail=2.28e-5, left=3.65e-6, right=1.23e-6, narrow=0.6,
-        straddle=1.79, crowd=1.86, latency=1.05, blocking=1.2, start=0.153, stage=0.355, finish=9.28e-5,
+        product=1.94e-7, throttle=0.0602, tail=2.28e-5, left=3.65e-6, right=1.23e-6, narrow=1.3,
+        straddle=0.8, crowd=1.86, latency=1.05, blocking=1.2, start=0.153, stage=0.355, finish=9.28e-5,
         stacking=1.49, memory=3.53e-7, second_launch=2.24, partial=3.04e-6, copy_launch=1.23,
         copied=8.5e-7, stagger=2.86e-3, inside_tile=0.753,
     ),
