@@ -10,6 +10,8 @@ from typing import Any
 from gfxemu.cuda.places import truth
 
 _ABSENT = object()
+_Patch = tuple[Any, str, Any, Any]
+"""The owner, the name, what it held before, and what it holds now."""
 
 
 class Patches(ExitStack):
@@ -17,13 +19,14 @@ class Patches(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._made: list[tuple[Any, str, Any, Any]] = []
+        self._made: list[_Patch] = []
 
     def set(self, owner: Any, **values: Any) -> None:
+        own = vars(owner)
+        made = [(owner, name, own.get(name, _ABSENT), value) for name, value in values.items()]
+        self._made += made
+        self.callback(_undo, made)
         for name, value in values.items():
-            before = vars(owner).get(name, _ABSENT)
-            self._made.append((owner, name, before, value))
-            self.callback(_assign, owner, name, before)
             _assign(owner, name, value)
 
     def wrap(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
@@ -48,13 +51,17 @@ class Patches(ExitStack):
     @contextmanager
     def lifted(self) -> Iterator[None]:
         made = list(self._made)
-        for owner, name, before, _ in reversed(made):
-            _assign(owner, name, before)
+        _undo(made)
         try:
             yield
         finally:
             for owner, name, _, value in made:
                 _assign(owner, name, value)
+
+
+def _undo(made: Sequence[_Patch]) -> None:
+    for owner, name, before, _ in reversed(made):
+        _assign(owner, name, before)
 
 
 def _assign(owner: Any, name: str, value: Any) -> None:

@@ -95,6 +95,14 @@ class _TensorType(type):
         return isinstance(instance, getattr(torch, cls.__name__)) and instance.is_cuda
 
 
+_TENSOR_TYPES = {
+    name: _TensorType(
+        name, (), {"__module__": "torch.cuda", "dtype": getattr(torch, name).dtype, "is_cuda": True}
+    )
+    for name in (f"{kind}Tensor" for kind in _LEGACY_TYPES.split())
+}
+
+
 def _select(index: int) -> int:
     if index > 0:
         place_named(index)
@@ -155,9 +163,7 @@ def install(arch: Arch, patches: Patches) -> None:
         _accelerator_setStream=torch.cuda.set_stream,
         _get_accelerator=lambda *check: torch.device("cuda"),
     )
-    for name in (f"{kind}Tensor" for kind in _LEGACY_TYPES.split()):
-        members = {"__module__": "torch.cuda", "dtype": getattr(torch, name).dtype, "is_cuda": True}
-        patches.set(torch.cuda, **{name: _TensorType(name, (), members)})
+    patches.set(torch.cuda, **_TENSOR_TYPES)
     marks = ("rangePushA", "rangePop", "markA", "rangeStartA", "rangeEnd")
     patches.set(torch.cuda.nvtx, _nvtx=SimpleNamespace(**dict.fromkeys(marks, _nothing)))
     patches.set(torch.backends.cuda, is_built=lambda: not hidden.get())

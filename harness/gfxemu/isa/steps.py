@@ -21,6 +21,12 @@ def _ternary(write: Writer, function: Function, a: Reader, b: Reader, c: Reader,
     write(waves, function(a(waves), b(waves), c(waves)))
 
 
+def _flagged(write: Writer, flag: Writer, function: Function, a: Reader, b: Reader, waves: Waves) -> None:
+    value, condition = function(a(waves), b(waves))
+    write(waves, value)
+    flag(waves, condition)
+
+
 def _general(results: Sequence[Writer], function: Function, sources: Sequence[Reader], waves: Waves) -> None:
     values = function(*[read(waves) for read in sources])
     if len(results) == 1:
@@ -40,4 +46,6 @@ def combine(function: Function, sources: Sequence[Reader], results: Sequence[Wri
     """
     if len(results) == 1 and 1 <= len(sources) <= 3:
         return partial(_BY_COUNT[len(sources)], results[0], function, *sources)
+    if len(results) == len(sources) == 2:
+        return partial(_flagged, *results, function, *sources)
     return partial(_general, results, function, sources)

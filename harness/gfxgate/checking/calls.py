@@ -96,7 +96,8 @@ def make_arguments(
     """
     generator = torch.Generator(device if case.on == "card" or not checked else "cpu")
     generator.manual_seed(zlib.crc32(f"{family.name}/{case.id}/{seed}".encode()))
-    torch.manual_seed(generator.initial_seed() + 1)  # for families that call torch.randn themselves
+    # For families that call torch.randn themselves. Asking absent cards too takes a millisecond.
+    (torch.default_generator if device.type == "cpu" else torch).manual_seed(generator.initial_seed() + 1)
     random.seed(generator.initial_seed())
     np.random.seed(generator.initial_seed())
     maker = Maker(case.dtype, device, generator, checked=checked, filled=filled)

@@ -1,6 +1,8 @@
 """Dynamo and Inductor take a process to have one kind of card for life. Here it can change."""
 
+import functools
 import sys
+from typing import Any
 
 import torch
 from torch._dynamo import device_interface, trace_rules
@@ -54,10 +56,20 @@ def _forget_device() -> None:
     """Also the tables in which Dynamo looks up functions, some of which the card stands in for."""
     trace_rules.clear_lru_cache()
     TorchInGraphFunctionVariable._get_handlers.cache_clear()
-    caches = [
-        each for name in _REMEMBERING if name in sys.modules for each in vars(sys.modules[name]).values()
-    ]
+    for name in _REMEMBERING:
+        if name in sys.modules:
+            for cache in _caches_in(name, len(vars(sys.modules[name]))):
+                cache.cache_clear()
     if hints := sys.modules.get("torch._inductor.runtime.hints"):
-        caches.append(hints.DeviceProperties.create)
-    for cache in (each for each in caches if hasattr(type(getattr(each, "__func__", each)), "cache_clear")):
-        cache.cache_clear()
+        for cache in filter(_is_cache, [hints.DeviceProperties.create]):
+            cache.cache_clear()
+
+
+@functools.cache
+def _caches_in(module: str, members: int) -> list[Any]:
+    """A module that is still being imported is looked through again when it has more `members`."""
+    return list(filter(_is_cache, vars(sys.modules[module]).values()))
+
+
+def _is_cache(member: Any) -> bool:
+    return hasattr(type(getattr(member, "__func__", member)), "cache_clear")
