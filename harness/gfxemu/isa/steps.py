@@ -47,5 +47,5 @@ def combine(function: Function, sources: Sequence[Reader], results: Sequence[Wri
     if len(results) == 1 and 1 <= len(sources) <= 3:
         return partial(_BY_COUNT[len(sources)], results[0], function, *sources)
     if len(results) == len(sources) == 2:
-        return partial(_flagged, *results, function, *sources)
+        return partial(_flagged, results[0], results[1], function, sources[0], sources[1])
     return partial(_general, results, function, sources)
