@@ -139,6 +139,32 @@ def test_without_exec_a_program_says_how_to_run_it(wrong):
     assert done.returncode == 3 and "gfxgate exec" in done.stderr
 
 
+def test_openmp_loops_run_with_or_without_its_library(tmp_path):
+    (tmp_path / "sum.cpp").write_text("""
+        int main()
+        {
+            int sum = 0;
+            #pragma omp parallel for reduction(+ : sum)
+            for(int i = 0; i < 10; ++i) sum += i;
+            return sum;
+        }
+    """)
+    hipcc("--offload-arch=gfx942", "-fopenmp", "sum.cpp", "-o", "sum", cwd=tmp_path)
+    assert subprocess.call([tmp_path / "sum"]) == 45
+
+
+def test_host_code_that_is_compiled_alone_finds_the_device_code_that_is_linked_in(tmp_path):
+    (tmp_path / "embed.s").write_text(
+        '.section .hip_fatbin,"a"\n.globl __hip_fatbin\n.p2align 12\n__hip_fatbin:\n.incbin "device.hipfb"\n'
+    )
+    source = ("--offload-arch=gfx942", "-w", "-fuse-cuid=none", SOURCES / "wrong.hip")
+    hipcc(*source, "--genco", "-o", "device.hipfb", cwd=tmp_path)
+    hipcc(*source, "--cuda-host-only", "-c", "-o", "host.o", cwd=tmp_path)
+    hipcc("-c", "embed.s", cwd=tmp_path)
+    hipcc("host.o", "embed.o", "-o", "whole", cwd=tmp_path)
+    assert [run("gfx942", tmp_path / "whole", check)[0] for check in ("clean", "overrun")] == [0, 1]
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
 import pytest
 import torch
+import triton
+import triton.language as tl
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import gfxemu
 from gfxkernels import gemm
 from gfxkernels.gemm.heuristic import cheapest
+from gfxkernels.gemm.indexing import drawn_in
 from gfxkernels.gemm.problem import Product
 from gfxkernels.gemm.schedules import make_plan
 from gfxkernels.gemm.staging import shape_of
@@ -46,6 +49,22 @@ def test_the_hybrid_shares_the_ragged_wave_and_one_full_wave():
 def test_the_hybrid_shares_only_a_ragged_wave_that_fills_over_half_the_card():
     plan = make_plan("hybrid", tiles=220, steps=216, workgroups=132)
     assert (plan.whole_tiles, plan.shared_tiles, plan.sharers, plan.depths) == (132, 88, 132, 3)
+
+
+@triton.jit
+def first_rows(out, extent):
+    tl.store(out + tl.program_id(0), drawn_in(tl.program_id(0) * 128, extent, 128, True))
+
+
+@pytest.mark.parametrize(
+    ("extent", "expected"),
+    [(256, [0, 128]), (272, [0, 128, 144]), (269, [0, 128, 144]), (255, [0, 128]), (40, [0])],
+)
+def test_the_copy_engine_s_last_tile_ends_within_a_vector_of_the_edge(extent, expected):
+    out = torch.full((len(expected),), -1, dtype=torch.int32)
+    with gfxemu.emulate("gfx942"):
+        first_rows[(len(out),)](out, extent)
+    assert out.tolist() == expected
 
 
 def test_the_workspace_follows_the_workgroups_and_not_the_problem():

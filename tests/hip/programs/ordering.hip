@@ -37,6 +37,27 @@ CHECK(sound_last_block) { RUN((last_block<true, true>), 21); }
 CHECK(last_block_unreleased) { RUN((last_block<false, true>), 21); }
 CHECK(sound_last_block_with_one_fence) { RUN((last_block<true, false>), 21); }
 
+// What one wave loads after its fence does not spoil the fence of another.
+__global__ void last_block_beside_a_reader(int* out, int* partials, int* count, int* table)
+{
+    __shared__ int last, entry;
+    if(threadIdx.x == 0) partials[blockIdx.x] = blockIdx.x + 1;
+    __threadfence();
+    if(threadIdx.x == THREADS - 1) entry = table[threadIdx.x % 2];
+    __syncthreads();
+    if(threadIdx.x == 0) last = atomicAdd(count, 1) == BLOCKS - 1;
+    __syncthreads();
+    if(last && threadIdx.x < BLOCKS) atomicAdd(out, partials[threadIdx.x] + entry);
+}
+
+CHECK(sound_last_block_beside_a_reader)
+{
+    int* out = zeros();
+    last_block_beside_a_reader<<<BLOCKS, THREADS>>>(out, zeros(), zeros(), zeros(2));
+    OK(hipDeviceSynchronize());
+    EXPECT(out[0] == 21);
+}
+
 template <int SCOPE, bool ARRIVE>
 __global__ void grid_barrier(int* out, int* staged, int* count)
 {
