@@ -49,10 +49,6 @@ def _partials(workspace: torch.Tensor | None, size: int, device: torch.device) -
     return workspace.view(-1)[:size].view(torch.float32)
 
 
-def _is_described(product: Product, config: Config) -> bool:
-    return product.fits_copy_engine and config.n > _THINNEST_TILE
-
-
 def _shared_arguments(product: Product, config: Config, plan: Plan, partials: torch.Tensor) -> dict[str, Any]:
     _, m, n = product.out.shape
     return {
@@ -71,7 +67,7 @@ def _shared_arguments(product: Product, config: Config, plan: Plan, partials: to
         "BLOCK_N": config.n,
         **product.accesses[0].constants("OUT"),
         "WIDE": product.wide,
-        "COPY_ENGINE": _is_described(product, config),
+        "COPY_ENGINE": product.fits_copy_engine and config.n > _THINNEST_TILE,
         **overlapping(product.device),
     }
 
@@ -79,11 +75,12 @@ def _shared_arguments(product: Product, config: Config, plan: Plan, partials: to
 def _multiply(product: Product, config: Config, plan: Plan, partials: torch.Tensor) -> None:
     device, a, b = product.device, product.a, product.b
     _, a_access, b_access = product.accesses
-    described = _is_described(product, config)
+    shared = _shared_arguments(product, config, plan, partials)
+    described = shared["COPY_ENGINE"]
     tail, workgroups = tail_of(config.m), plan.whole_tiles + plan.sharers
     multiply_tiles.launch(
         workgroups,
-        **_shared_arguments(product, config, plan, partials),
+        **shared,
         a=_descriptor(a, a_access, config.m - tail, config.k) if described else whole_vectors(a, a_access),
         a_tail=_descriptor(a, a_access, tail, config.k) if tail else None,
         b=_descriptor(b, b_access, config.k, config.n) if described else whole_vectors(b, b_access),

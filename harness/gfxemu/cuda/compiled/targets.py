@@ -56,13 +56,13 @@ def _forget_device() -> None:
     """Also the tables in which Dynamo looks up functions, some of which the card stands in for."""
     trace_rules.clear_lru_cache()
     TorchInGraphFunctionVariable._get_handlers.cache_clear()
-    for name in _REMEMBERING:
-        if name in sys.modules:
-            for cache in _caches_in(name, len(vars(sys.modules[name]))):
-                cache.cache_clear()
-    if hints := sys.modules.get("torch._inductor.runtime.hints"):
-        for cache in filter(_is_cache, [hints.DeviceProperties.create]):
-            cache.cache_clear()
+    loaded = [name for name in _REMEMBERING if name in sys.modules]
+    caches = [each for name in loaded for each in _caches_in(name, len(vars(sys.modules[name])))]
+    hints = sys.modules.get("torch._inductor.runtime.hints")
+    if hints and _is_cache(hints.DeviceProperties.create):
+        caches.append(hints.DeviceProperties.create)
+    for cache in caches:
+        cache.cache_clear()
 
 
 @functools.cache
